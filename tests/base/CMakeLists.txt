@@ -1,0 +1,1 @@
+tercel_test(base base_test.cc LINK tercel_base)
