@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tercel::hub {
 
@@ -12,7 +13,8 @@ namespace tercel::hub {
 /// Safe to share between threads.
 class ModelFiles {
  public:
-  /// `model` is a folder, a file (which stands for its folder) or a Hugging Face name.
+  /// `model` is a folder, a file (which stands for its folder) or a Hugging Face name:
+  /// `org/name` or `org/name@revision`.
   explicit ModelFiles(const std::string& model);
 
   /// The model as the user gave it, for messages.
@@ -21,6 +23,9 @@ class ModelFiles {
   std::optional<std::filesystem::path> find(const std::string& file) const;
   /// Like `find`, but a missing file is an error.
   std::filesystem::path require(const std::string& file) const;
+  /// The first of several files that would each do, such as whole weights and an index of shards.
+  /// One that is already on this machine wins over one that would need the network.
+  std::filesystem::path require_any(const std::vector<std::string>& files) const;
 
  private:
   struct State;
