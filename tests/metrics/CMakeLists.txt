@@ -1,0 +1,1 @@
+tercel_test(metrics squad_test.cc LINK tercel_metrics)
