@@ -28,6 +28,11 @@ add_subdirectory(src/hub)
 add_subdirectory(src/text)
 
 add_subdirectory(src/metrics)
+add_subdirectory(src/tasks)
+add_subdirectory(apps/cli)
+if(TERCEL_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(TERCEL_TESTS)
   enable_testing()

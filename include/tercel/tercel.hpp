@@ -1,0 +1,15 @@
+// The whole C++ API.
+#pragma once
+
+#include "tercel/error.h"
+#include "tercel/files.h"
+#include "tercel/model.h"
+#include "tercel/options.h"
+#include "tercel/progress.h"
+#include "tercel/pull.h"
+#include "tercel/question_answerer.h"
+#include "tercel/squad.h"
+#include "tercel/tensor.h"
+#include "tercel/text.h"
+#include "tercel/tokenizer.h"
+#include "tercel/version.h"

@@ -1,0 +1,1 @@
+tercel_test(tasks answer_test.cc LINK tercel_tasks)
