@@ -21,20 +21,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 include(cmake/targets.cmake)
 
 # In dependency order: a folder links only those before it.
-add_subdirectory(src/base)
-
-add_subdirectory(src/hub)
-
-add_subdirectory(src/text)
-
-add_subdirectory(src/metrics)
-add_subdirectory(src/tasks)
+foreach(folder base hub text metrics ir ops passes runtime cpu import/hf engine tasks)
+  add_subdirectory(src/${folder})
+endforeach()
 add_subdirectory(apps/cli)
 if(TERCEL_PYTHON)
   add_subdirectory(python)
 endif()
 
 if(TERCEL_TESTS)
+  add_subdirectory(bench)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -32,9 +33,14 @@ class Model {
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
+  /// One run, on a Runner that the model keeps for later calls. The results are in the order of
+  /// `outputs`.
+  std::vector<Tensor> run(const std::vector<std::pair<std::string, Tensor>>& inputs) const;
+
  private:
   friend class Runner;
-  std::shared_ptr<const Program> program_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 /// Runs a model. It owns the memory of one run, so each thread needs its own.

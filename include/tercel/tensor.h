@@ -55,8 +55,7 @@ class Tensor {
   Tensor(Shape shape, const std::vector<T>& values)
       : Tensor(copy_of(element_type_of<T>(), std::move(shape), std::as_bytes(std::span(values)))) {}
 
-  /// Refers to `data`, which must be aligned to its element size. The memory must outlive the
-  /// tensor and its copies, unless `owner` keeps it alive.
+  /// Refers to `data`, which must outlive the tensor and its copies unless `owner` keeps it alive.
   static Tensor view(ElementType type, Shape shape, const void* data,
                      std::shared_ptr<const void> owner = {});
   /// A copy of `bytes`, which must fill `shape` and need no alignment.
@@ -74,7 +73,7 @@ class Tensor {
   void* data() { return const_cast<void*>(data_); }
   const std::shared_ptr<const void>& owner() const { return owner_; }
 
-  /// The elements. Throws unless they are of type T.
+  /// The elements. Throws unless they are of type T, and aligned.
   template <class T>
   std::span<const T> values() const {
     expect_type(element_type_of<T>());
@@ -87,6 +86,9 @@ class Tensor {
   }
 
   Tensor clone() const { return copy_of(type_, shape_, bytes()); }
+  /// A view into a file often starts at an address that is no multiple of the element size.
+  bool is_aligned() const { return reinterpret_cast<uintptr_t>(data_) % size_of(type_) == 0; }
+  Tensor aligned() const { return is_aligned() ? *this : clone(); }
 
  private:
   void expect_type(ElementType type) const;

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
+#include <optional>
+#include <string_view>
 
 #include "tercel/tensor.h"
 
 namespace tercel {
 
+/// The inverse of `name_of`.
+std::optional<ElementType> find_element_type(std::string_view name);
+
 bool is_floating(ElementType type);
 bool is_integer(ElementType type);
-
-/// Converts `out.size()` elements of a floating type to float32.
-void widen_to_float(ElementType type, const void* elements, std::span<float> out);
 
 }  // namespace tercel

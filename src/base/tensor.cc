@@ -42,10 +42,8 @@ Tensor Tensor::view(ElementType type, Shape shape, const void* data,
   tensor.shape_ = std::move(shape);
   tensor.data_ = data;
   tensor.owner_ = std::move(owner);
-  if ((data == nullptr && tensor.size_ > 0) ||
-      reinterpret_cast<uintptr_t>(data) % size_of(type) != 0) {
-    fail(ErrorCode::InvalidArgument, "the elements of a {} tensor are null or not aligned",
-         name_of(type));
+  if (data == nullptr && tensor.size_ > 0) {
+    fail(ErrorCode::InvalidArgument, "a tensor of shape {} has no data", to_string(tensor.shape_));
   }
   return tensor;
 }
@@ -64,6 +62,7 @@ void Tensor::expect_type(ElementType type) const {
   if (type != type_) {
     fail(ErrorCode::InvalidArgument, "expected a {} tensor, got {}", name_of(type), name_of(type_));
   }
+  if (!is_aligned()) fail(ErrorCode::InvalidArgument, "the tensor's elements are not aligned");
 }
 
 }  // namespace tercel

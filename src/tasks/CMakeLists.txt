@@ -1,6 +1,7 @@
 tercel_library(tasks
-  answer_spans.cc answer_squad.cc pull.cc question_answerer.cc version.cc windows.cc
-  PUBLIC tercel_engine tercel_hub tercel_metrics tercel_text PRIVATE tercel_text_encoder)
+  answer_spans.cc answer_squad.cc pull.cc question_answerer.cc text_encoder.cc version.cc
+  windows.cc
+  PUBLIC tercel_engine tercel_hub tercel_metrics tercel_text)
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 

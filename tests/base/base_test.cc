@@ -7,8 +7,8 @@
 #include <numeric>
 #include <thread>
 
+#include "base/convert.h"
 #include "base/cpu_count.h"
-#include "base/element_type.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/thread_pool.h"
@@ -39,12 +39,14 @@ TEST(Tensor, RefusesBadShapesAndTypes) {
   EXPECT_EQ(error_of([] { Tensor().values<uint16_t>(); }), "expected a uint16 tensor, got float32");
 }
 
-TEST(ElementType, WidensEveryFloat16AsIeee754DefinesIt) {
+TEST(Convert, WidensEveryFloat16AsIeee754DefinesIt) {
   std::vector<uint16_t> halves(1 << 16);
   std::iota(halves.begin(), halves.end(), 0);
   std::vector<float> floats(halves.size());
-  parallel_for(
-      1, 1, [&](size_t, size_t) { widen_to_float(ElementType::Float16, halves.data(), floats); });
+  parallel_for(1, 1, [&](size_t, size_t) {
+    convert(ElementType::Float16, halves.data(), ElementType::Float32, floats.data(),
+            floats.size());
+  });
   for (const int half : halves) {
     const int exponent = half >> 10 & 31;
     const int fraction = half & 1023;
@@ -57,6 +59,21 @@ TEST(ElementType, WidensEveryFloat16AsIeee754DefinesIt) {
                                              : std::ldexp(1024 + fraction, exponent - 25);
     ASSERT_EQ(floats[half], half >> 15 ? -magnitude : magnitude) << half;
   }
+}
+
+TEST(Convert, NarrowsToTheNearestEven) {
+  const auto through = [](ElementType type, const std::vector<double>& values) {
+    const Tensor wide({std::ssize(values)}, values);
+    const Tensor back = convert(convert(wide, type), ElementType::Float64);
+    return std::vector(back.values<double>().begin(), back.values<double>().end());
+  };
+  EXPECT_THAT(through(ElementType::Float16, {2049, 2051, 65519, -65520, 0x1p-25, 0x3p-25, 0.1}),
+              ElementsAre(2048, 2052, 65504, -INFINITY, 0, 0x1p-23, 0.0999755859375));
+  EXPECT_THAT(through(ElementType::BFloat16, {257, 259, -0.1, 1e39}),
+              ElementsAre(256, 260, -0.10009765625, INFINITY));
+  EXPECT_THAT(through(ElementType::Int8, {-1.9, 200, NAN}), ElementsAre(-1, -56, 0));
+  EXPECT_THAT(through(ElementType::UInt64, {0x1p63, 1e30}), ElementsAre(0x1p63, 0x1p64));
+  EXPECT_THAT(through(ElementType::Bool, {0.5, -0.0, NAN}), ElementsAre(1, 0, 1));
 }
 
 TEST(MappedFile, StaysReadableAfterEviction) {

@@ -1,0 +1,11 @@
+find_package(hwy REQUIRED)
+
+tercel_library(cpu_kernels
+  attention.cc instruction_sets.cc product.cc product_tiles.cc rows.cc
+  PUBLIC tercel_base)
+# Only Highway's headers are used: loading its library calibrates a timer, which takes 5 ms.
+target_include_directories(tercel_cpu_kernels SYSTEM
+  PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(tercel_cpu_kernels PRIVATE HWY_IS_DEBUG_BUILD=0)
+# Tiles need the optimiser in every kind of build, or the tests would take minutes.
+target_compile_options(tercel_cpu_kernels PRIVATE -O2)

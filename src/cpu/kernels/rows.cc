@@ -1,0 +1,132 @@
+#include "cpu/kernels/rows.h"
+
+#include <cmath>
+
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/rows.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tercel::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Vector (*kFunction)(Vector)>
+void map(const float* in, float* out, size_t rows, size_t columns, size_t stride) {
+  for (; rows > 0; --rows, in += stride, out += stride) {
+    for_each_vector(columns, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+      store(kFunction(load(in + i, lanes)), out + i, lanes);
+    });
+  }
+}
+
+UnaryKernel unary(std::string_view op) {
+  if (op == "Gelu") return map<gelu>;
+  if (op == "GeluTanh") return map<gelu_tanh>;
+  if (op == "Relu") return map<relu>;
+  if (op == "Sigmoid") return map<sigmoid>;
+  if (op == "Silu") return map<silu>;
+  if (op == "Tanh") return map<hyperbolic_tangent>;
+  return nullptr;
+}
+
+HWY_INLINE Vector add(Vector a, Vector b) { return hn::Add(a, b); }
+HWY_INLINE Vector subtract(Vector a, Vector b) { return hn::Sub(a, b); }
+HWY_INLINE Vector multiply(Vector a, Vector b) { return hn::Mul(a, b); }
+
+template <Vector (*kFunction)(Vector, Vector)>
+void combine(const float* a, size_t a_step, const float* b, size_t b_step, float* out,
+             size_t count) {
+  for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    store(
+        kFunction(a_step ? load(a + i, lanes) : splat(*a), b_step ? load(b + i, lanes) : splat(*b)),
+        out + i, lanes);
+  });
+}
+
+BinaryKernel binary(std::string_view op) {
+  if (op == "Add") return combine<add>;
+  if (op == "Sub") return combine<subtract>;
+  if (op == "Mul") return combine<multiply>;
+  return nullptr;
+}
+
+// Each lane sums its own elements in order, so masked padding at the end changes no bit.
+void softmax(const float* in, float scale, const float* bias, float* out, size_t count) {
+  const Vector nothing = splat(-INFINITY);
+  const auto score = [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    const Vector scaled = hn::Mul(load(in + i, lanes), splat(scale));
+    return first_lanes(bias ? hn::Add(scaled, load(bias + i, lanes)) : scaled, lanes, nothing);
+  };
+  Vector largest = nothing;
+  for_each_vector(count, [&](size_t i, size_t lanes)
+                             TERCEL_LAMBDA { largest = hn::Max(largest, score(i, lanes)); });
+  largest = hn::MaxOfLanes(Floats(), largest);
+  Vector total = splat(0);
+  for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    const Vector weight = exp_of_negative(hn::Sub(score(i, lanes), largest));
+    total = hn::Add(total, weight);
+    store(weight, out + i, lanes);
+  });
+  const Vector inverse = splat(1 / sum_of(total));
+  for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    store(hn::Mul(load(out + i, lanes), inverse), out + i, lanes);
+  });
+}
+
+// The variance is summed around the mean, which stays accurate where the mean dwarfs the spread.
+void layer_norm(const float* in, const float* residual, const float* scale, const float* bias,
+                float epsilon, float* out, size_t count) {
+  const auto element = [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    return residual ? hn::Add(load(in + i, lanes), load(residual + i, lanes)) : load(in + i, lanes);
+  };
+  Vector total = splat(0);
+  for_each_vector(count, [&](size_t i, size_t lanes)
+                             TERCEL_LAMBDA { total = hn::Add(total, element(i, lanes)); });
+  const Vector mean = splat(sum_of(total) / count);
+  Vector squares = splat(0);
+  for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    const Vector centred = first_lanes(hn::Sub(element(i, lanes), mean), lanes, splat(0));
+    squares = hn::Add(squares, hn::Mul(centred, centred));
+  });
+  const Vector inverse = splat(1 / std::sqrt(sum_of(squares) / count + epsilon));
+  for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    const Vector normal = hn::Mul(hn::Sub(element(i, lanes), mean), inverse);
+    store(hn::MulAdd(normal, scale ? load(scale + i, lanes) : splat(1),
+                     bias ? load(bias + i, lanes) : splat(0)),
+          out + i, lanes);
+  });
+}
+
+float multiply_add_in_registers(size_t operations) {
+  // Enough independent sums to cover the latency of every pipe.
+  constexpr size_t kSums = HWY_ARCH_X86 ? 12 : 24;
+  Vector sums[kSums];
+  TERCEL_UNROLL
+  for (size_t i = 0; i < kSums; ++i) sums[i] = splat(static_cast<float>(i));
+  for (size_t done = 0; done < operations; done += 2 * kSums * kLanes) {
+    TERCEL_UNROLL
+    for (Vector& sum : sums) sum = hn::MulAdd(sum, splat(0.999F), splat(0.001F));
+  }
+  TERCEL_UNROLL
+  for (size_t i = 1; i < kSums; ++i) sums[0] = hn::Add(sums[0], sums[i]);
+  return sum_of(sums[0]);
+}
+
+}  // namespace
+
+constexpr RowKernels kRowKernels{unary, binary, softmax, layer_norm, multiply_add_in_registers};
+
+}  // namespace tercel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tercel::cpu {
+
+const RowKernels& row_kernels(Target target) { return *TERCEL_FOR_TARGET(target, kRowKernels); }
+
+}  // namespace tercel::cpu
+#endif

@@ -1,0 +1,34 @@
+// Kernels that make a pass over rows of floats. None reads or writes past the elements named, and
+// an element's result does not depend on where in memory its row lies.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "cpu/kernels/target.h"
+
+namespace tercel::cpu {
+
+/// Applies a function to `rows` rows of `columns` elements, `stride` apart. `out` may be `in`.
+using UnaryKernel = void (*)(const float* in, float* out, size_t rows, size_t columns,
+                             size_t stride);
+/// out[i] = a[i * a_step] op b[i * b_step], where each step is 0 or 1.
+using BinaryKernel = void (*)(const float* a, size_t a_step, const float* b, size_t b_step,
+                              float* out, size_t count);
+
+struct RowKernels {
+  /// The kernel of the element-wise operator of that name, or null.
+  UnaryKernel (*unary)(std::string_view op);
+  BinaryKernel (*binary)(std::string_view op);
+  /// out = softmax(in * scale + bias). `bias` may be null, and `out` may be `in`.
+  void (*softmax)(const float* in, float scale, const float* bias, float* out, size_t count);
+  /// out = normalised(in + residual) * scale + bias. `residual`, `scale` and `bias` may be null.
+  void (*layer_norm)(const float* in, const float* residual, const float* scale, const float* bias,
+                     float epsilon, float* out, size_t count);
+  /// Does that many operations as fast as the CPU can, to measure its peak.
+  float (*multiply_add_in_registers)(size_t operations);
+};
+
+const RowKernels& row_kernels(Target target);
+
+}  // namespace tercel::cpu

@@ -1,0 +1,31 @@
+// A lowering turns a node into calls of kernels. Each file lists its own at its end.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cpu/kernels/instruction_sets.h"
+#include "cpu/weight_memory.h"
+#include "ir/graph.h"
+#include "ir/operator.h"
+#include "runtime/backend.h"
+
+namespace tercel::cpu {
+
+struct Context {
+  const InstructionSet& set;
+  size_t threads;
+  WeightMemory& weights;
+};
+
+/// A lowering sees only nodes whose first output is float32, and the first that accepts one has it.
+struct Lowering {
+  bool (*accepts)(const Node&, const Context&);
+  Kernel (*compile)(const Node&, const Context&);
+};
+
+std::vector<Lowering> attention_lowerings();
+std::vector<Lowering> linear_lowerings();
+std::vector<Lowering> row_lowerings();
+
+}  // namespace tercel::cpu

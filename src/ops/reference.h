@@ -1,0 +1,66 @@
+// Helpers for references. A reference reads its inputs as doubles or 64-bit integers, so that one
+// plain loop serves every element type and is more exact than the kernels that it judges.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/convert.h"
+#include "ir/attributes.h"
+#include "ir/call.h"
+
+namespace tercel::ops {
+
+/// The elements, converted to T. An input that is left out has none.
+template <class T = double>
+std::vector<T> read(const Operand& operand) {
+  std::vector<T> values(operand.size);
+  convert(operand.type, operand.data, element_type_of<T>(), values.data(), values.size());
+  return values;
+}
+
+template <class T>
+void write(const Operand& operand, const std::vector<T>& values) {
+  convert(element_type_of<T>(), values.data(), operand.type, operand.data, operand.size);
+}
+
+/// The steps, in elements, along each axis of a dense tensor.
+Integers strides_of(std::span<const int64_t> shape);
+
+/// The steps through a dense tensor of `shape` as it is broadcast to `rank` dimensions.
+Integers broadcast_strides(std::span<const int64_t> shape, size_t rank);
+
+/// For each position in `shape`, in row-major order: `start` plus its indices times `strides`.
+Integers offsets_of(std::span<const int64_t> shape, std::span<const int64_t> strides,
+                    int64_t start = 0);
+
+/// For each position in `target`, the offset of the element that broadcasts to it from `shape`.
+Integers broadcast_offsets(std::span<const int64_t> shape, std::span<const int64_t> target);
+
+/// The elements of `operand` broadcast to `target`, converted to T.
+template <class T = double>
+std::vector<T> read_broadcast(const Operand& operand, std::span<const int64_t> target) {
+  const std::vector<T> values = read<T>(operand);
+  std::vector<T> result;
+  for (const int64_t offset : broadcast_offsets(operand.shape, target))
+    result.push_back(values[offset]);
+  return result;
+}
+
+/// Fills `output` with the elements of `input` at `offsets`.
+void copy_elements(const Operand& input, std::span<const int64_t> offsets, const Operand& output);
+
+/// A shape seen as [outer, length, inner] around one axis.
+struct AxisSplit {
+  AxisSplit(std::span<const int64_t> shape, int64_t axis);
+
+  size_t outer;
+  size_t length;
+  size_t inner;
+};
+
+/// Replaces `values` by their softmax.
+void softmax_in_place(std::span<double> values);
+
+}  // namespace tercel::ops
