@@ -1,6 +1,7 @@
 """Fixtures for both the quick tests and the comparisons."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,17 @@ def shared():
         return folder / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs the command of the build tree, and checks its exit status."""
+
+    def run_command(*arguments, status=0, **settings):
+        settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | settings
+        command = [ROOT / "build" / "release" / "tercel", *arguments]
+        result = subprocess.run(command, encoding="utf-8", **settings)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run_command

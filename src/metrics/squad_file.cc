@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "tercel/files.h"
 #include "tercel/squad.h"
 
@@ -70,11 +71,14 @@ class Value {
 template <class Result>
 Result read_json(const std::filesystem::path& path, Result (*convert)(const Value&)) {
   const std::string text = read_text(path);
+  dom::parser parser;
+  dom::element root;
+  if (const simdjson::error_code error = parser.parse(text).get(root)) {
+    // simdjson cannot say where the fault lies. This throws with its line and column.
+    Json::parse(text, path.string());
+    fail(ErrorCode::InvalidFile, "{}: {}", path.string(), simdjson::error_message(error));
+  }
   try {
-    dom::parser parser;
-    dom::element root;
-    if (const simdjson::error_code error = parser.parse(text).get(root))
-      fail(ErrorCode::InvalidFile, "not valid JSON: {}", simdjson::error_message(error));
     return convert(Value(root, ""));
   } catch (const Error& error) {
     rethrow_in(path.string(), error);

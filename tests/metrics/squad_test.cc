@@ -77,7 +77,7 @@ TEST_F(SquadFile, WithheldAnswersAreNotNoAnswer) {
 TEST_F(SquadFile, NamesThePlaceOfAFault) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "s.json: it holds no questions"},
-      {"{", "s.json: not valid JSON"},
+      {"{", "s.json: not valid JSON: parse error at line 1"},
       {R"({"id": "1"})", R"(.data[0].paragraphs[0].qas[0] has no "question")"},
       {R"({"id": "1", "question": 7})", "qas[0].question must be a string, not 7"},
       {R"({"id": "1", "question": "q"}, {"id": 1, "question": "r"})", "have the id '1'"},
