@@ -18,6 +18,7 @@ constexpr long kConnectSeconds = 10;
 
 struct Curl {
   SharedLibrary library{"libcurl.so.4"};
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a new member.
 #define TERCEL_CURL(name) decltype(&curl_##name) name = TERCEL_IMPORT(library, curl_##name)
   TERCEL_CURL(global_init);
   TERCEL_CURL(easy_init);

@@ -1,0 +1,1 @@
+tercel_test(hub hub_test.cc LINK tercel_hub)
