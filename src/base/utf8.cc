@@ -2,8 +2,6 @@
 
 #include <utf8proc.h>
 
-#include <cstring>
-
 #include "base/error.h"
 
 namespace tercel {
@@ -11,13 +9,6 @@ namespace tercel {
 void require_utf8(std::string_view text, std::string_view name) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   for (size_t position = 0; position < text.size();) {
-    if (uint64_t eight = 0; position + sizeof eight <= text.size()) {
-      std::memcpy(&eight, bytes + position, sizeof eight);
-      if ((eight & 0x8080808080808080) == 0) {
-        position += sizeof eight;
-        continue;
-      }
-    }
     utf8proc_int32_t code_point = 0;
     const utf8proc_ssize_t length =
         bytes[position] < 0x80

@@ -1,14 +1,20 @@
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "text/bert.h"
+#include "text/character_memo.h"
+#include "text/lanes.h"
 #include "text/unicode.h"
 
 namespace tercel::text {
 namespace {
 
-/// In the table of ASCII characters, for one that must take the general path.
-constexpr char kGeneralPath = 0;
+/// What a character becomes, whatever its neighbours are: up to six bytes of UTF-8, and above them
+/// their number. Zero for a character that is dropped.
+using Shortcut = uint64_t;
+constexpr size_t kShortcutBytes = 6;
+constexpr Shortcut kNoShortcut = CharacterMemo::kLimit - 1;
 
 bool is_unwanted(int32_t c, int category) {
   if (c == '\t' || c == '\n' || c == '\r') return false;
@@ -29,26 +35,29 @@ bool is_chinese(int32_t c) {
          std::ranges::any_of(kBlocks, [c](auto block) { return c >= block[0] && c <= block[1]; });
 }
 
-/// Fills a NormalizedText. Its vectors are kept longer than their content until `finish`.
 class Writer {
  public:
-  Writer(NormalizedText& output, bool lowercase) : output_(output), lowercase_(lowercase) {}
+  Writer(Buffer<char>& bytes, Buffer<uint32_t>& origins, bool lowercase)
+      : byte_memory_(bytes), origin_memory_(origins), lowercase_(lowercase) {}
 
-  /// Copies bytes from `position` through `table` for as long as it has them. Returns the position
-  /// after them.
-  size_t put_ascii(std::string_view text, size_t position, const std::array<char, 256>& table) {
-    make_room(text.size() - position);
-    char* bytes = output_.text.data();
-    uint32_t* origins = output_.origins.data();
-    size_t size = size_;
-    for (; position < text.size(); ++position, ++size) {
-      const char byte = table[static_cast<uint8_t>(text[position])];
-      if (byte == kGeneralPath) break;
-      bytes[size] = byte;
-      origins[size] = position;
-    }
-    size_ = size;
-    return position;
+  /// Copies the printable ASCII at `position`, or a part of it. Returns the number of bytes.
+  size_t put_ascii(std::string_view text, uint32_t position) {
+    Lanes bytes = load_lanes(text.substr(position));
+    const size_t count = std::countr_one(bits_of(within(bytes, ' ', '~')));
+    if (lowercase_) bytes |= within(bytes, 'A', 'Z') & 0x20;
+    make_room();
+    std::memcpy(bytes_ + size_, &bytes, sizeof bytes);
+    uint32_t* origins = origins_ + size_;
+    for (uint32_t i = 0; i < sizeof bytes; ++i) origins[i] = position + i;
+    size_ += count;
+    return count;
+  }
+
+  void put_shortcut(Shortcut shortcut, uint32_t origin) {
+    make_room();
+    std::memcpy(bytes_ + size_, &shortcut, sizeof shortcut);
+    std::fill_n(origins_ + size_, sizeof shortcut, origin);
+    size_ += shortcut >> (8 * kShortcutBytes);
   }
 
   /// Writes a character, in lower case if that was asked for.
@@ -58,29 +67,31 @@ class Writer {
       put('i', origin);
       c = 0x307;
     }
-    make_room(4);
-    const size_t length =
-        utf8proc_encode_char(lowercase_ ? utf8proc_tolower(c) : c,
-                             reinterpret_cast<uint8_t*>(output_.text.data()) + size_);
-    std::fill_n(&output_.origins[size_], 4, origin);
-    size_ += length;
+    make_room();
+    std::fill_n(origins_ + size_, 4, origin);
+    size_ += utf8proc_encode_char(lowercase_ ? utf8proc_tolower(c) : c,
+                                  reinterpret_cast<uint8_t*>(bytes_ + size_));
   }
 
-  void finish() { resize(size_); }
+  NormalizedText result() const { return {{bytes_, size_}, {origins_, size_}}; }
 
  private:
-  void make_room(size_t bytes) {
-    if (size_ + bytes > output_.text.size()) resize(size_ + bytes + size_ / 2);
+  /// For any one write, all of which store more than they keep.
+  void make_room() {
+    if (size_ + sizeof(Lanes) <= room_) [[likely]]
+      return;
+    room_ = size_ + size_ / 4 + 4 * sizeof(Lanes);
+    bytes_ = byte_memory_.room_for(room_);
+    origins_ = origin_memory_.room_for(room_);
   }
 
-  void resize(size_t size) {
-    output_.text.resize(size);
-    output_.origins.resize(size);
-  }
-
-  NormalizedText& output_;
+  Buffer<char>& byte_memory_;
+  Buffer<uint32_t>& origin_memory_;
   bool lowercase_;
+  char* bytes_ = nullptr;
+  uint32_t* origins_ = nullptr;
   size_t size_ = 0;
+  size_t room_ = 0;
 };
 
 /// Decomposes characters and writes all but the non-spacing marks. Combining characters wait until
@@ -99,17 +110,20 @@ class AccentStripper {
                       property.category != UTF8PROC_CATEGORY_MN};
       if (part.combining_class == 0) {
         end_run();
-        origin_ = origin;
         if (part.kept) writer_.put(part.character, origin);
       } else {
         run_.push_back(part);
         if (part.leads) run_origins_.push_back(origin);
+
+        if (run_.size() == 1) origin_ = origin;
       }
     }
   }
 
+  bool in_run() const { return !run_.empty(); }
+
   void end_run() {
-    if (run_.empty()) return;
+    if (!in_run()) return;
     if (std::ranges::any_of(run_, &Part::kept)) {
       std::ranges::stable_sort(run_, {}, &Part::combining_class);
       // The origins stay in their order, so that offsets never run backwards.
@@ -122,9 +136,6 @@ class AccentStripper {
     run_.clear();
     run_origins_.clear();
   }
-
-  /// Tells it of characters that went straight to the writer, the last from `origin`.
-  void skip_to(uint32_t origin) { origin_ = origin; }
 
  private:
   struct Part {
@@ -144,54 +155,65 @@ class AccentStripper {
 class BertNormalizer final : public Normalizer {
  public:
   explicit BertNormalizer(const BertNormalization& steps)
-      : steps_(steps), strip_accents_(steps.strip_accents.value_or(steps.lowercase)) {
-    for (int32_t c = 1; c < 0x80; ++c) {
-      const int32_t cleaned = clean(c).value_or(kGeneralPath);
-      ascii_[c] = static_cast<char>(steps.lowercase ? utf8proc_tolower(cleaned) : cleaned);
-    }
-  }
+      : steps_(steps), strip_accents_(steps.strip_accents.value_or(steps.lowercase)) {}
 
-  void normalize(std::string_view text, NormalizedText& output) const override {
-    Writer writer(output, steps_.lowercase);
+  NormalizedText normalize(std::string_view text, Buffer<char>& bytes,
+                           Buffer<uint32_t>& origins) const override {
+    Writer writer(bytes, origins, steps_.lowercase);
     AccentStripper stripper(writer);
-    for (size_t position = 0; position < text.size();) {
-      if (ascii_[static_cast<uint8_t>(text[position])] != kGeneralPath) {
-        stripper.end_run();
-        position = writer.put_ascii(text, position, ascii_);
-        stripper.skip_to(position - 1);
+    for (uint32_t position = 0; position < text.size();) {
+      if (text[position] >= ' ' && text[position] <= '~' && !stripper.in_run()) {
+        position += writer.put_ascii(text, position);
         continue;
       }
-      const uint32_t origin = position;
-      position += character_length(text[origin]);
-      const std::optional<int32_t> c = clean(character_at(text, origin));
-      if (!c) continue;
-      const bool spaced = steps_.space_chinese && is_chinese(*c);
-      if (spaced) {
-        stripper.end_run();
-        writer.put(' ', origin);
-      }
-      if (strip_accents_) {
-        stripper.put(*c, origin);
+      const int32_t c = character_at(text, position);
+      const Shortcut shortcut =
+          shortcuts_.get(c, [this](int32_t key) { return find_shortcut(key); });
+      if (shortcut == kNoShortcut || stripper.in_run()) {
+        put(c, position, writer, stripper);
       } else {
-        writer.put(*c, origin);
+        writer.put_shortcut(shortcut, position);
       }
-      if (spaced) writer.put(' ', origin);
+      position += character_length(text[position]);
     }
     stripper.end_run();
-    writer.finish();
+    return writer.result();
   }
 
  private:
-  std::optional<int32_t> clean(int32_t c) const {
-    if (!steps_.clean) return c;
-    if (is_unwanted(c, utf8proc_category(c))) return std::nullopt;
-    return is_white_space(c) ? ' ' : c;
+  /// All the steps, for any character.
+  void put(int32_t c, uint32_t origin, Writer& writer, AccentStripper& stripper) const {
+    if (steps_.clean && is_unwanted(c, utf8proc_category(c))) return;
+    if (steps_.clean && is_white_space(c)) c = ' ';
+    const bool spaced = steps_.space_chinese && is_chinese(c);
+    if (spaced) {
+      stripper.end_run();
+      writer.put(' ', origin);
+    }
+    if (strip_accents_) {
+      stripper.put(c, origin);
+    } else {
+      writer.put(c, origin);
+    }
+    if (spaced) writer.put(' ', origin);
+  }
+
+  [[gnu::noinline]] Shortcut find_shortcut(int32_t c) const {
+    Buffer<char> bytes;
+    Buffer<uint32_t> origins;
+    Writer writer(bytes, origins, steps_.lowercase);
+    AccentStripper stripper(writer);
+    put(c, 0, writer, stripper);
+    const std::string_view result = writer.result().text;
+    if (stripper.in_run() || result.size() > kShortcutBytes) return kNoShortcut;
+    Shortcut shortcut = result.size() << (8 * kShortcutBytes);
+    std::ranges::copy(result, reinterpret_cast<char*>(&shortcut));
+    return shortcut;
   }
 
   BertNormalization steps_;
   bool strip_accents_;
-  /// What each byte becomes.
-  std::array<char, 256> ascii_{};
+  CharacterMemo shortcuts_;
 };
 
 }  // namespace

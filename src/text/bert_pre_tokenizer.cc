@@ -1,69 +1,96 @@
+// Works on blocks of 64 bytes, with a bit for each, so that no branch depends on where a word ends.
 #include <algorithm>
-#include <array>
+#include <bit>
+#include <utility>
 
 #include "text/bert.h"
+#include "text/character_memo.h"
+#include "text/lanes.h"
 #include "text/unicode.h"
 
 namespace tercel::text {
 namespace {
 
-/// The kinds of character, as bits. A letter is anything but white space and punctuation.
-constexpr uint8_t kSpace = 0;
-constexpr uint8_t kInWord = 1;
-constexpr uint8_t kJoins = 2;
-constexpr uint8_t kPunctuation = kInWord;
-constexpr uint8_t kLetter = kInWord | kJoins;
+constexpr size_t kBlock = 64;
 
-/// BERT counts every ASCII symbol as punctuation, "$" and "^" too.
-constexpr auto kAsciiKinds = [] {
-  std::array<uint8_t, 0x80> kinds{};
-  for (int c = 0; c < 0x80; ++c) kinds[c] = is_white_space(c) ? kSpace : kLetter;
-  for (const char c : std::string_view(R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)"))
-    kinds[c] = kPunctuation;
-  return kinds;
-}();
+/// A letter is anything but white space and punctuation.
+enum Kind : uint8_t { kLetter, kSpace, kPunctuation };
 
-uint8_t kind_beyond_ascii(int32_t c) {
+Kind kind_beyond_ascii(int32_t c) {
   if (is_white_space(c)) return kSpace;
   const utf8proc_category_t category = utf8proc_category(c);
   return category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO ? kPunctuation
                                                                               : kLetter;
 }
 
+struct Block {
+  uint64_t spaces = 0;
+  uint64_t punctuation = 0;
+  /// The first bytes of the characters beyond ASCII.
+  uint64_t leads = 0;
+};
+
+/// What lies past the end of the text counts as spaces.
+Block classify_ascii(std::string_view text) {
+  Block block{.spaces = text.size() < kBlock ? ~uint64_t{0} << text.size() : 0};
+  for (size_t i = 0; i < std::min(kBlock, text.size()); i += sizeof(Lanes)) {
+    const Lanes bytes = load_lanes(text.substr(i));
+    // BERT counts every ASCII symbol as punctuation, "$" and "^" too.
+    const Lanes symbols =
+        within(bytes, '!', '~') & ~within(bytes, '0', '9') & ~within(bytes | 0x20, 'a', 'z');
+    block.spaces |= bits_of(within(bytes, '\t', '\r') | within(bytes, ' ', ' ')) << i;
+    block.punctuation |= bits_of(symbols) << i;
+    block.leads |= bits_of(within(bytes, 0xC0, 0xFF)) << i;
+  }
+  return block;
+}
+
 class BertPreTokenizer final : public PreTokenizer {
  public:
-  // No branch depends on where a word ends, which the processor could not predict: every position
-  // is stored, and the counts advance only where a word does begin or end.
-  void split(std::string_view text, std::vector<Word>& words) const override {
-    constexpr size_t kBlock = 256;
+  std::span<const Word> split(std::string_view text, Buffer<Word>& memory) const override {
+    Word* words = nullptr;
     size_t begun = 0;
     size_t ended = 0;
-    unsigned previous = kSpace;
-    for (size_t position = 0; position < text.size();) {
-      const size_t stop = std::min(text.size(), position + kBlock);
-      words.resize(begun + (stop - position) + 1);
-      Word* output = words.data();
-      while (position < stop) {
-        output[begun].begin = position;
-        output[ended].end = position;
-        const auto byte = static_cast<uint8_t>(text[position]);
-        unsigned kind = 0;
-        if (byte < 0x80) [[likely]] {
-          kind = kAsciiKinds[byte];
-          ++position;
-        } else {
-          kind = kind_beyond_ascii(character_at(text, position));
-          position += character_length(text[position]);
-        }
-        const unsigned apart = ~((kind & previous) / kJoins) & kInWord;
-        begun += kind & apart;
-        ended += previous & apart;
-        previous = kind;
+    // Of the byte before the block.
+    uint64_t was_in_word = 0;
+    uint64_t was_letter = 0;
+    // A character's tail is its bytes after the first. It may reach into the next block.
+    uint64_t next_tails = 0;
+    uint64_t next_spaces = 0;
+    uint64_t next_marks = 0;
+    for (size_t start = 0; start <= text.size(); start += kBlock) {
+      auto [spaces, marks, leads] = classify_ascii(text.substr(start));
+      spaces |= std::exchange(next_spaces, 0);
+      marks |= std::exchange(next_marks, 0);
+      uint64_t tails = std::exchange(next_tails, 0);
+      for (; leads != 0; leads &= leads - 1) {
+        const int bit = std::countr_zero(leads);
+        const uint64_t kind = kinds_.get(character_at(text, start + bit), kind_beyond_ascii);
+        if (kind == kLetter) continue;
+        const uint64_t bytes = (1U << character_length(text[start + bit])) - 1;
+        const uint64_t beyond = bytes >> 1 >> (kBlock - 1 - bit);
+        (kind == kSpace ? spaces : marks) |= bytes << bit;
+        (kind == kSpace ? next_spaces : next_marks) = beyond;
+        tails |= (bytes - 1) << bit;
+        next_tails = beyond;
       }
+
+      const uint64_t in_word = ~spaces;
+      const uint64_t letters = in_word & ~marks;
+      const uint64_t joined = tails | (letters & (letters << 1 | was_letter));
+      words = memory.room_for(begun + kBlock);
+      for (uint64_t bits = in_word & ~joined; bits != 0; bits &= bits - 1)
+        words[begun++].begin = start + std::countr_zero(bits);
+      for (uint64_t bits = (in_word << 1 | was_in_word) & ~joined; bits != 0; bits &= bits - 1)
+        words[ended++].end = start + std::countr_zero(bits);
+      was_in_word = in_word >> (kBlock - 1);
+      was_letter = letters >> (kBlock - 1);
     }
-    words.resize(begun);
-    if (ended < begun) words.back().end = text.size();
+    return {words, begun};
   }
+
+ private:
+  CharacterMemo kinds_;
 };
 
 }  // namespace

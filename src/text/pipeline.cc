@@ -1,5 +1,7 @@
 #include "text/pipeline.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -11,16 +13,23 @@
 namespace tercel::text {
 namespace {
 
+/// What the stages write to.
+struct Memory {
+  Buffer<char> bytes;
+  Buffer<uint32_t> origins;
+  Buffer<Word> words;
+  Buffer<Piece> pieces;
+};
+
 /// The added tokens of one stage, spelled as that stage sees them.
 AddedTokens select(const Definition& definition, bool normalized) {
+  Memory memory;
   std::vector<AddedToken> tokens;
   for (AddedToken token : definition.added_tokens) {
     if (token.normalized != normalized) continue;
-    if (normalized) {
-      NormalizedText content;
-      definition.normalizer->normalize(token.content, content);
-      token.content = content.text;
-    }
+    if (normalized)
+      token.content = std::string(
+          definition.normalizer->normalize(token.content, memory.bytes, memory.origins).text);
     tokens.push_back(std::move(token));
   }
   return AddedTokens(std::move(tokens));
@@ -47,20 +56,21 @@ std::string_view slice(std::string_view text, TextSpan span) {
 /// One text on its way through the stages.
 class Pass {
  public:
-  Pass(const Definition& stages, std::string_view text) : stages_(stages), text_(text) {}
+  Pass(const Definition& stages, std::string_view text, Memory& memory, Tokens& tokens)
+      : stages_(stages), text_(text), memory_(memory), tokens_(tokens) {}
 
-  Tokens run(const AddedTokens& original_tokens, const AddedTokens& normalized_tokens) && {
+  void run(const AddedTokens& original_tokens, const AddedTokens& normalized_tokens) {
     split_at(
         original_tokens, text_,
         [&](TextSpan span) {
           start_ = span.begin;
-          stages_.normalizer->normalize(slice(text_, span), normalized_);
+          normalized_ =
+              stages_.normalizer->normalize(slice(text_, span), memory_.bytes, memory_.origins);
           split_at(
               normalized_tokens, normalized_.text, [&](TextSpan part) { add_words(part); },
               [&](AddedTokens::Match match) { add_token(match.id, original(match.span)); });
         },
         [&](AddedTokens::Match match) { add_token(match.id, match.span); });
-    return std::move(tokens_);
   }
 
  private:
@@ -78,29 +88,29 @@ class Pass {
 
   void add_words(TextSpan span) {
     const std::string_view text = slice(normalized_.text, span);
-    stages_.pre_tokenizer->split(text, words_);
-    stages_.model->encode(text, words_, pieces_);
+    const auto words = stages_.pre_tokenizer->split(text, memory_.words);
+    const auto pieces = stages_.model->encode(text, words, memory_.pieces);
     size_t index = tokens_.ids.size();
-    tokens_.ids.resize(index + pieces_.size());
-    tokens_.offsets.resize(index + pieces_.size());
-    tokens_.words.resize(index + pieces_.size());
-    for (const Piece& piece : pieces_) {
+    tokens_.ids.resize(index + pieces.size());
+    tokens_.offsets.resize(index + pieces.size());
+    tokens_.words.resize(index + pieces.size());
+    for (const Piece& piece : pieces) {
       tokens_.ids[index] = piece.id;
       tokens_.offsets[index] = original({span.begin + piece.begin, span.begin + piece.end});
       tokens_.words[index++] = word_count_ + piece.word;
     }
-    word_count_ += words_.size();
+    word_count_ += words.size();
   }
 
   const Definition& stages_;
   std::string_view text_;
+  Memory& memory_;
+  Tokens& tokens_;
   /// The stretch of `text_` in hand, and where it starts.
   NormalizedText normalized_;
   size_t start_ = 0;
-  std::vector<Word> words_;
-  std::vector<Piece> pieces_;
+
   int32_t word_count_ = 0;
-  Tokens tokens_;
 };
 
 std::optional<size_t> read_max_length(const Json& config) {
@@ -135,11 +145,23 @@ Pipeline::Pipeline(const hub::ModelFiles& files, const std::filesystem::path& fi
 Pipeline::~Pipeline() = default;
 
 Tokens Pipeline::tokenize(std::string_view text, std::string_view name) const {
+  Tokens tokens;
+  tokenize(text, name, tokens);
+  return tokens;
+}
+
+void Pipeline::tokenize(std::string_view text, std::string_view name, Tokens& tokens) const {
   if (text.size() > kLongestText)
     fail(ErrorCode::InvalidArgument, "{} has {} bytes, and the most is {}", name, text.size(),
          kLongestText);
-  require_utf8(text, name);
-  return Pass(parts_->definition, text).run(parts_->original_tokens, parts_->normalized_tokens);
+  if (!simdjson::validate_utf8(text)) require_utf8(text, name);
+  tokens.ids.clear();
+  tokens.offsets.clear();
+  tokens.words.clear();
+  thread_local Memory kept;
+  Memory passing;
+  Pass(parts_->definition, text, text.size() <= kShortText ? kept : passing, tokens)
+      .run(parts_->original_tokens, parts_->normalized_tokens);
 }
 
 const Template& Pipeline::single_template() const { return parts_->definition.single; }

@@ -19,6 +19,9 @@ class ModelFiles;
 
 namespace tercel::text {
 
+/// A thread keeps the working memory of a text of up to this many bytes, for the next.
+constexpr size_t kShortText = 16 << 10;
+
 /// The tokens of one text, with no template around them. One entry per token in each vector.
 struct Tokens {
   std::vector<int32_t> ids;
@@ -54,6 +57,9 @@ class Pipeline {
 
   /// Never cuts or pads. Throws if `text` is not UTF-8, and calls it `name` in the message.
   Tokens tokenize(std::string_view text, std::string_view name = "the text") const;
+
+  /// The same, into `tokens`, whose memory it uses again.
+  void tokenize(std::string_view text, std::string_view name, Tokens& tokens) const;
 
   const Template& single_template() const;
   const Template& pair_template() const;

@@ -1,13 +1,14 @@
 // The stages of a tokenizer. A new kind is a class here and a row in tokenizer_json.cc.
-// Stages are immutable, take valid UTF-8, and work on a whole run of text in one call.
+// Stages are immutable, take valid UTF-8, and work on a whole run of text in one call. Each
+// writes its result into the memory that it is given.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
+
+#include "text/buffer.h"
 
 namespace tercel::text {
 
@@ -15,16 +16,16 @@ namespace tercel::text {
 constexpr size_t kLongestText = size_t{1} << 30;
 
 struct NormalizedText {
-  std::string text;
+  std::string_view text;
   /// For each byte of `text`, where the original character that it came from starts.
-  std::vector<uint32_t> origins;
+  std::span<const uint32_t> origins;
 };
 
 class Normalizer {
  public:
   virtual ~Normalizer() = default;
-  /// Replaces the content of `output`.
-  virtual void normalize(std::string_view text, NormalizedText& output) const = 0;
+  virtual NormalizedText normalize(std::string_view text, Buffer<char>& bytes,
+                                   Buffer<uint32_t>& origins) const = 0;
 };
 
 /// The bytes [begin, end) of a normalised text. Never empty.
@@ -36,8 +37,7 @@ struct Word {
 class PreTokenizer {
  public:
   virtual ~PreTokenizer() = default;
-  /// Replaces the content of `words`.
-  virtual void split(std::string_view text, std::vector<Word>& words) const = 0;
+  virtual std::span<const Word> split(std::string_view text, Buffer<Word>& memory) const = 0;
 };
 
 /// A token, at the bytes [begin, end) of a normalised text.
@@ -51,9 +51,8 @@ struct Piece {
 class TokenModel {
  public:
   virtual ~TokenModel() = default;
-  /// Replaces the content of `pieces`.
-  virtual void encode(std::string_view text, std::span<const Word> words,
-                      std::vector<Piece>& pieces) const = 0;
+  virtual std::span<const Piece> encode(std::string_view text, std::span<const Word> words,
+                                        Buffer<Piece>& memory) const = 0;
   virtual std::optional<int32_t> id_of(std::string_view token) const = 0;
   /// Every id is below this.
   virtual size_t size() const = 0;

@@ -21,7 +21,16 @@ std::shared_ptr<const text::Pipeline> open(const std::string& model) {
   return std::make_shared<text::Pipeline>(files);
 }
 
-Encoding lay_out(const text::Template& pieces, std::span<const text::Tokens> texts) {
+Encoding encode_texts(const text::Pipeline& pipeline, std::string_view first,
+                      std::optional<std::string_view> second) {
+  thread_local std::array<text::Tokens, 2> kept;
+  std::array<text::Tokens, 2> passing;
+  const bool is_short = first.size() + second.value_or("").size() <= text::kShortText;
+  const auto texts = std::span(is_short ? kept : passing).first(second ? 2 : 1);
+  pipeline.tokenize(first, second ? "the first text" : "the text", texts[0]);
+  if (second) pipeline.tokenize(*second, "the second text", texts[1]);
+
+  const text::Template& pieces = second ? pipeline.pair_template() : pipeline.single_template();
   size_t size = pieces.size();
   for (const text::Tokens& tokens : texts) size += tokens.ids.size();
   Encoding encoding;
@@ -49,13 +58,11 @@ Encoding lay_out(const text::Template& pieces, std::span<const text::Tokens> tex
 Tokenizer::Tokenizer(const std::string& model) : pipeline_(open(model)) {}
 
 Encoding Tokenizer::encode(std::string_view text) const {
-  return lay_out(pipeline_->single_template(), std::array{pipeline_->tokenize(text)});
+  return encode_texts(*pipeline_, text, std::nullopt);
 }
 
 Encoding Tokenizer::encode(std::string_view text, std::string_view pair) const {
-  return lay_out(pipeline_->pair_template(),
-                 std::array{pipeline_->tokenize(text, "the first text"),
-                            pipeline_->tokenize(pair, "the second text")});
+  return encode_texts(*pipeline_, text, pair);
 }
 
 }  // namespace tercel

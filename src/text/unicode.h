@@ -1,9 +1,8 @@
-// Characters of text that is known to be valid UTF-8.
+// Characters of text that is known to be valid UTF-8, for the loops that visit every one.
 #pragma once
 
 #include <utf8proc.h>
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -15,15 +14,17 @@ constexpr bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
 /// The length in bytes of the character that starts with `lead`.
 constexpr size_t character_length(char lead) {
   const auto byte = static_cast<uint8_t>(lead);
-  return byte < 0xC0 ? 1 : std::countl_one(byte);
+  return 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0);
 }
 
 /// The character that starts at `position`.
 inline int32_t character_at(std::string_view text, size_t position) {
-  utf8proc_int32_t character = 0;
-  utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()) + position, text.size() - position,
-                   &character);
-  return character;
+  const auto bits = [&](size_t index) { return text[position + index] & 0x3F; };
+  const auto lead = static_cast<uint8_t>(text[position]);
+  if (lead < 0x80) return lead;
+  if (lead < 0xE0) return (lead & 0x1F) << 6 | bits(1);
+  if (lead < 0xF0) return (lead & 0x0F) << 12 | bits(1) << 6 | bits(2);
+  return (lead & 0x07) << 18 | bits(1) << 12 | bits(2) << 6 | bits(3);
 }
 
 /// Where the character that ends at `position` starts.

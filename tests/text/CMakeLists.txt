@@ -1,0 +1,1 @@
+tercel_test(text text_test.cc LINK tercel_text)
