@@ -8,7 +8,3 @@ tercel_library(hub
   PUBLIC tercel_base)
 target_include_directories(tercel_hub SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 target_compile_definitions(tercel_hub PRIVATE TERCEL_USER_AGENT="tercel/${PROJECT_VERSION}")
-
-find_package(nlohmann_json REQUIRED)
-target_sources(tercel_hub PRIVATE ../base/appended_file.cc ../base/json.cc ../base/shared_library.cc)
-target_link_libraries(tercel_hub PUBLIC nlohmann_json::nlohmann_json PRIVATE ${CMAKE_DL_LIBS})
