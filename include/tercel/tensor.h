@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -54,6 +55,9 @@ class Tensor {
   template <class T>
   Tensor(Shape shape, const std::vector<T>& values)
       : Tensor(copy_of(element_type_of<T>(), std::move(shape), std::as_bytes(std::span(values)))) {}
+  template <class T>
+  Tensor(std::initializer_list<int64_t> shape, const std::vector<T>& values)
+      : Tensor(Shape(shape), values) {}
 
   /// Refers to `data`, which must outlive the tensor and its copies unless `owner` keeps it alive.
   static Tensor view(ElementType type, Shape shape, const void* data,
