@@ -2,9 +2,9 @@
 // check the arguments' types and give the public interface.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -17,8 +17,6 @@ namespace nb = nanobind;
 
 namespace tercel::python {
 namespace {
-
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void raise_error(PyObject* type, const char* message) {
   // A message may quote a file name that is not UTF-8.
@@ -90,28 +88,37 @@ nb::list describe(const std::vector<TensorInfo>& tensors) {
   return result;
 }
 
-/// Arrays cross as copies of their bytes: another thread may write to an input during a run, and
-/// an output may be the model's own constant.
+/// An input's name, type, shape and bytes.
+using Feed = std::tuple<std::string, std::string, Shape,
+                        nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
+
+/// Gives each output's shape and bytes. Both ways the bytes are copied: another thread may write
+/// to an input during the run, and an output may be the model's own constant.
+nb::list run(const Model& model, const std::vector<Feed>& feeds) {
+  std::vector<Tensor> outputs;
+  {
+    const nb::gil_scoped_release released;
+    std::vector<std::pair<std::string, Tensor>> inputs;
+    inputs.reserve(feeds.size());
+    for (const auto& [name, type, shape, bytes] : feeds)
+      inputs.emplace_back(name,
+                          Tensor::copy_of(element_type_named(type), shape,
+                                          std::as_bytes(std::span(bytes.data(), bytes.size()))));
+    outputs = model.run(inputs);
+  }
+  nb::list result;
+  for (const Tensor& output : outputs)
+    result.append(
+        nb::make_tuple(output.shape(), nb::bytearray(output.data(), output.bytes().size())));
+  return result;
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("__init__", load<Model, Options>)
       .def("inputs", [](const Model& self) { return describe(self.inputs()); })
-      .def("outputs", [](const Model& self) { return describe(self.outputs()); });
-
-  using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-  nb::class_<Runner>(module, "Runner")
-      .def(nb::init<const Model&>())
-      .def("feed",
-           [](Runner& self, std::string_view name, std::string_view type, const Shape& shape,
-              const Bytes& bytes) {
-             self.feed(name, Tensor::copy_of(element_type_named(type), shape,
-                                             std::as_bytes(std::span(bytes.data(), bytes.size()))));
-           })
-      .def("predict", &Runner::predict, WithoutGil())
-      .def("fetch", [](const Runner& self, std::string_view name) {
-        const Tensor tensor = self.fetch(name);
-        return nb::make_tuple(tensor.shape(), nb::bytearray(tensor.data(), tensor.bytes().size()));
-      });
+      .def("outputs", [](const Model& self) { return describe(self.outputs()); })
+      .def("run", run);
 }
 
 /// An Encoding with its texts, so that its offsets need converting only if they are read.

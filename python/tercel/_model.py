@@ -28,7 +28,6 @@ class Model:
         self._model = _native.Model(model_path(path), engine_options(options))
         self._inputs = _describe(self._model.inputs())
         self._outputs = _describe(self._model.outputs())
-        self._idle_runners: list[_native.Runner] = []
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -40,20 +39,17 @@ class Model:
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """The outputs by name, in the model's order. The arrays are the caller's own."""
+        import numpy as np
+
         self._check_names(inputs)
         try:
-            runner = self._idle_runners.pop()
-        except IndexError:
-            runner = _native.Runner(self._model)
-        try:
-            for info in self._inputs:
-                _feed(runner, info, inputs[info.name])
-            runner.predict()
-            return {info.name: _fetch(runner, info) for info in self._outputs}
+            outputs = self._model.run([_feed(info, inputs[info.name]) for info in self._inputs])
         except MemoryError:
             raise Error("out of memory") from None
-        finally:
-            self._idle_runners.append(runner)
+        return {
+            info.name: np.ndarray(shape, info.dtype, data)
+            for info, (shape, data) in zip(self._outputs, outputs, strict=True)
+        }
 
     def _check_names(self, inputs: Mapping[str, ArrayLike]) -> None:
         if not isinstance(inputs, Mapping):
@@ -69,7 +65,7 @@ def _describe(tensors: list[tuple[str, str, list[int | str]]]) -> list[TensorInf
     return [TensorInfo(name, dtype, tuple(shape)) for name, dtype, shape in tensors]
 
 
-def _feed(runner: _native.Runner, info: TensorInfo, value: ArrayLike) -> None:
+def _feed(info: TensorInfo, value: ArrayLike) -> tuple[str, str, tuple[int, ...], NDArray[Any]]:
     import numpy as np
 
     try:
@@ -84,11 +80,4 @@ def _feed(runner: _native.Runner, info: TensorInfo, value: ArrayLike) -> None:
             if not limits.min <= extreme <= limits.max:
                 raise Error(f"input {info.name!r} is {info.dtype}, which cannot hold {extreme}")
     elements = np.ascontiguousarray(array, info.dtype).reshape(-1)
-    runner.feed(info.name, info.dtype, array.shape, elements.view(np.uint8))
-
-
-def _fetch(runner: _native.Runner, info: TensorInfo) -> NDArray[Any]:
-    import numpy as np
-
-    shape, data = runner.fetch(info.name)
-    return np.ndarray(shape, info.dtype, data)
+    return info.name, info.dtype, array.shape, elements.view(np.uint8)

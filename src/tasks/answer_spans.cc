@@ -101,18 +101,21 @@ AnswerPool::AnswerPool(std::string_view context, std::span<const TextSpan> words
                        const AnswerOptions& options)
     : context_(context), words_(words), options_(options) {}
 
-void AnswerPool::add(size_t first_token, const Probabilities& start, const Probabilities& end) {
+void AnswerPool::add(const Windows& windows, size_t index, const Probabilities& start,
+                     const Probabilities& end) {
   no_answer_ = std::min(no_answer_, start.no_answer * end.no_answer);
   // The pipeline's number of spans, and more if those widen to too few different answers.
   const size_t wanted = options_.top_k;
   const size_t least_spans = 2 * wanted + 10;
   BestSpans spans(start.context, end.context, options_.max_answer_length);
+  const size_t offset = windows[index].begin;
   std::unordered_set<size_t> different;
   for (size_t taken = 0; taken < least_spans || different.size() < wanted; ++taken) {
     const std::optional<ScoredSpan> next = spans.next();
     if (!next) break;
-    const TextSpan span{words_[first_token + next->tokens.begin].begin,
-                        words_[first_token + next->tokens.end - 1].end};
+    const TokenRange tokens{offset + next->tokens.begin, offset + next->tokens.end};
+    if (!windows.judges(index, tokens)) continue;
+    const TextSpan span{words_[tokens.begin].begin, words_[tokens.end - 1].end};
     const auto [entry, is_new] = index_by_text_.try_emplace(
         lowercase(context_.substr(span.begin, span.end - span.begin)), candidates_.size());
     if (is_new) candidates_.push_back({span});

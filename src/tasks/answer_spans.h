@@ -1,4 +1,5 @@
-// From a model's start and end logits to answers, by the rules of the transformers pipeline.
+// From a model's start and end logits to answers, after the transformers pipeline.
+// docs/question-answering.md lists the differences.
 #pragma once
 
 #include <cstddef>
@@ -58,8 +59,9 @@ class AnswerPool {
   AnswerPool(std::string_view context, std::span<const TextSpan> words,
              const AnswerOptions& options);
 
-  /// Adds a window that starts at a token of the context.
-  void add(size_t first_token, const Probabilities& start, const Probabilities& end);
+  /// Adds what the model made of one of the context's windows.
+  void add(const Windows& windows, size_t index, const Probabilities& start,
+           const Probabilities& end);
   /// The best first. Scores that added up to more than 1 are given as 1.
   std::vector<Answer> best() const;
 

@@ -160,7 +160,7 @@ class Reader {
   void collect(const Slot& slot, const Probabilities& start, const Probabilities& end) {
     const Job& job = jobs_[slot.job];
     if (slot.window == 0) pool_.emplace(job.context->text, job.context->words, options_);
-    pool_->add(job.windows[slot.window].begin, start, end);
+    pool_->add(job.windows, slot.window, start, end);
     if (slot.window + 1 == job.windows.size()) answers_.push_back(pool_->best());
   }
 

@@ -23,10 +23,19 @@ class Windows {
 
   size_t size() const;
   TokenRange operator[](size_t index) const;
+  /// Whether a window's opinion of one of its spans counts. Near a cut, a fragment of an answer
+  /// looks like the whole, so such a span is left to a neighbour that sees more around it. Every
+  /// span that some window holds counts in at least one.
+  bool judges(size_t index, TokenRange span) const;
 
  private:
+  /// 0 if the window lacks a part of `span`. Otherwise 1 more than the tokens between the span
+  /// and the window's nearest cut, up to the longest span.
+  size_t margin(size_t index, TokenRange span) const;
+
   size_t tokens_;
   size_t room_;
+  size_t longest_span_;
   size_t step_;
 };
 

@@ -49,6 +49,9 @@ def test_answers_agree_with_the_pipeline_on_xquad(shared, capsys):
                 print(f"\n{question}\n  pipeline: {theirs}\n  tercel:   {ours}")
         print(f"\nThe same answer to {same} of {len(questions)} questions")
     assert same >= 0.99 * len(questions)
-    for theirs, (ours,) in zip(expected, found, strict=True):
-        if ours["answer"] == theirs["answer"]:
-            assert ours["score"] == pytest.approx(min(theirs["score"], 1), abs=1e-3)
+
+    # Within one window the rules are the pipeline's exactly, so the scores must agree too.
+    tokenizer = tercel.Tokenizer(MODEL)
+    for pair, theirs, (ours,) in zip(questions, expected, found, strict=True):
+        if len(tokenizer.encode(*pair)) <= 384:
+            assert ours["score"] == pytest.approx(theirs["score"], abs=1e-4), pair[0]

@@ -55,6 +55,29 @@ TEST(Windows, CoverEveryShortSpanWithinTheRoom) {
   }));
 }
 
+TEST(Windows, JudgeASpanOnlyWhereItIsFurthestFromACut) {
+  EXPECT_TRUE(rc::check([] {
+    const size_t tokens = any_size(1, 40), longest = any_size(1, 6);
+    const Windows windows(tokens, any_size(1, 16), any_size(0, 16), longest);
+    const size_t begin = any_size(0, tokens - 1);
+    const TokenRange span{begin, any_size(begin + 1, std::min(tokens, begin + longest))};
+    // For each window that holds the span, how far it can grow both ways and still be held.
+    std::map<size_t, size_t> growth;
+    size_t most = 0;
+    for (size_t index = 0; index < windows.size(); ++index) {
+      for (size_t extra = 0; extra <= longest; ++extra) {
+        if (windows[index].begin <= span.begin - std::min(extra, span.begin) &&
+            windows[index].end >= std::min(tokens, span.end + extra))
+          most = std::max(most, growth[index] = extra);
+      }
+    }
+    for (const auto& entry : growth) {
+      if (entry.second == most) RC_ASSERT(windows.judges(entry.first, span));
+      if (entry.second == 0 && most > 0) RC_ASSERT(!windows.judges(entry.first, span));
+    }
+  }));
+}
+
 TEST(BestSpans, YieldsEverySpanInOrder) {
   EXPECT_TRUE(rc::check([] {
     const size_t tokens = any_size(1, 12), max_length = any_size(1, 14);
@@ -122,11 +145,12 @@ TEST(AnswerPool, AgreesWithSummingEverySpanByItsText) {
     for (size_t index = 0; index < windows.size(); ++index) {
       const auto [offset, stop] = windows[index];
       const std::vector<float> start = any_shares(stop - offset), end = any_shares(stop - offset);
-      pool.add(offset, {0, start}, {0, end});
+      pool.add(windows, index, {0, start}, {0, end});
       for (size_t first = offset; first < stop; ++first)
         for (size_t last = first; last < std::min(stop, first + longest); ++last)
-          expected[lower.substr(words[first].begin, words[last].end - words[first].begin)] +=
-              start[first - offset] * end[last - offset];
+          if (windows.judges(index, {first, last + 1}))
+            expected[lower.substr(words[first].begin, words[last].end - words[first].begin)] +=
+                start[first - offset] * end[last - offset];
     }
 
     const std::vector<Answer> answers = pool.best();
@@ -147,7 +171,7 @@ TEST(AnswerPool, LooksFurtherWhenTheBestSpansAreAllOneWord) {
   std::vector<float> shares(10, 0.099F);
   shares.push_back(0.01F);
   AnswerPool pool("0123456789 x", words, {.top_k = 3});
-  pool.add(0, {0, shares}, {0, shares});
+  pool.add(Windows(11, 11, 0, 15), 0, {0, shares}, {0, shares});
   std::vector<std::string> texts;
   for (const Answer& answer : pool.best()) texts.push_back(answer.text);
   EXPECT_THAT(texts, ElementsAre("0123456789", "0123456789 x", "x"));
@@ -155,18 +179,20 @@ TEST(AnswerPool, LooksFurtherWhenTheBestSpansAreAllOneWord) {
 
 TEST(AnswerPool, GivesARepeatedAnswerItsBestPlaceAndAtMostOne) {
   const std::vector<TextSpan> words{{0, 3}, {4, 7}};
+  const Windows windows(2, 1, 0, 15);
   AnswerPool pool("owl Owl", words, {});
-  pool.add(0, {0.25F, {0.75F}}, {0.25F, {0.75F}});
-  pool.add(1, {0, {1}}, {0, {1}});
+  pool.add(windows, 0, {0.25F, {0.75F}}, {0.25F, {0.75F}});
+  pool.add(windows, 1, {0, {1}}, {0, {1}});
   EXPECT_THAT(pool.best(), ElementsAre(Answer{"Owl", 1, {4, 7}}));
 }
 
 TEST(AnswerPool, NoAnswerWinsOnlyIfEveryWindowAgrees) {
   const std::vector<TextSpan> words{{0, 1}, {2, 3}};
+  const Windows windows(2, 1, 0, 15);
   AnswerPool pool("a b", words, {.allow_no_answer = true});
-  pool.add(0, {0.75F, {0.25F}}, {0.75F, {0.25F}});
+  pool.add(windows, 0, {0.75F, {0.25F}}, {0.75F, {0.25F}});
   EXPECT_THAT(pool.best(), ElementsAre(Answer{"", 0.5625, {0, 0}}));
-  pool.add(1, {0.25F, {0.75F}}, {0.25F, {0.75F}});
+  pool.add(windows, 1, {0.25F, {0.75F}}, {0.25F, {0.75F}});
   EXPECT_THAT(pool.best(), ElementsAre(Answer{"b", 0.5625, {2, 3}}));
 }
 

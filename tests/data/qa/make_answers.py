@@ -19,10 +19,10 @@ PIPELINE_NAMES = {
 }
 CAFE = "🦅 Above a café in Zürich, 3 chicks hatched in May. They were ringed by naïve volunteers."
 
-# A context of None stands for examples/peregrine.txt, which takes two windows.
+# A context of None stands for examples/peregrine.txt, which takes two windows of the default size.
 CASES = [
     ("What is the male called?", None, {}),
-    ("How fast can a peregrine dive?", None, {"top_k": 3}),
+    ("How fast can a peregrine dive?", None, {"top_k": 3, "window": 512}),
     ("What do city peregrines eat?", None, {}),
     ("Why did the species vanish?", None, {"max_answer_length": 2}),
     ("How many eggs does the female lay?", None, {"window": 96, "overlap": 24}),
