@@ -25,10 +25,11 @@ struct Arguments {
   bool json = false;
 };
 
-/// A progress bar that ends when the callback is destroyed.
+/// A progress bar that ends when the callback is destroyed. A short job shows none.
 ProgressCallback show_windows() {
+  constexpr size_t kShortJob = 8;
   return [bar = std::make_shared<ProgressBar>("Reading windows")](size_t done, size_t total) {
-    if (total > 1) bar->update(done, total);
+    if (total > kShortJob) bar->update(done, total);
   };
 }
 
