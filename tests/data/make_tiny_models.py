@@ -16,13 +16,26 @@ DISTILBERT = dict(dim=24, n_layers=2, n_heads=2, hidden_dim=40)
 
 # Folder: class, configuration, stored type, and the largest shard.
 MODELS = {
-    "bert": ("BertModel", BERT | {"hidden_act": "gelu_new", "layer_norm_eps": 0.01}, "float32", "1MB"),
+    "bert": (
+        "BertModel",
+        BERT | {"hidden_act": "gelu_new", "layer_norm_eps": 0.01},
+        "float32",
+        "1MB",
+    ),
     "bert-qa": ("BertForQuestionAnswering", BERT, "float32", "20KB"),
-    "bert-classifier": ("BertForSequenceClassification", BERT | {"num_labels": 3}, "float16", "1MB"),
+    "bert-classifier": (
+        "BertForSequenceClassification",
+        BERT | {"num_labels": 3},
+        "float16",
+        "1MB",
+    ),
     "bert-tagger": ("BertForTokenClassification", BERT | {"hidden_act": "silu"}, "bfloat16", "1MB"),
     "distilbert-qa": ("DistilBertForQuestionAnswering", DISTILBERT, "float32", "1MB"),
     "distilbert-classifier": (
-        "DistilBertForSequenceClassification", DISTILBERT | {"activation": "relu"}, "float16", "1MB"
+        "DistilBertForSequenceClassification",
+        DISTILBERT | {"activation": "relu"},
+        "float16",
+        "1MB",
     ),
 }
 
@@ -43,7 +56,9 @@ def main():
     torch.manual_seed(0)
     for name, (class_name, settings, stored, shard) in MODELS.items():
         model_class = getattr(transformers, class_name)
-        model = model_class(model_class.config_class(vocab_size=40, max_position_embeddings=48, **settings))
+        model = model_class(
+            model_class.config_class(vocab_size=40, max_position_embeddings=48, **settings)
+        )
         # The usual initial values (zero biases, unit scales) would hide mistakes.
         for parameter in model.parameters():
             parameter.data.normal_(std=0.4)

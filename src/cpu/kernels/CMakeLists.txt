@@ -9,3 +9,6 @@ target_include_directories(tercel_cpu_kernels SYSTEM
 target_compile_definitions(tercel_cpu_kernels PRIVATE HWY_IS_DEBUG_BUILD=0)
 # Tiles need the optimiser in every kind of build, or the tests would take minutes.
 target_compile_options(tercel_cpu_kernels PRIVATE -O2)
+# On x86 GCC interleaves independent chains of instructions only when asked.
+set_source_files_properties(rows.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")

@@ -14,13 +14,9 @@
 namespace tercel::cpu {
 namespace {
 
-size_t tune(const char* name, size_t value) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : value;
-}
-// One block of a band (192 KB) and the sums of one group of panels stay in the smallest L2.
-const size_t kBandRows = tune("T_BAND", 192);
-const size_t kGroupColumns = tune("T_GROUP", 128);
+// One block of a band and the sums of one group of panels stay well within the smallest L2.
+constexpr size_t kBandRows = 96;
+constexpr size_t kGroupColumns = 128;
 // A task of fewer multiply-adds costs more to hand to another thread than to do.
 constexpr size_t kTaskWork = 1 << 17;
 
@@ -215,6 +211,12 @@ void RowBand::multiply(size_t first, size_t last, const ProductOutput& output) c
                                          : columns.block(begin, block + 1);
         format.multiply(strip);
       }
+    }
+    if (const UnaryKernel function = output.epilogue.function) {
+      float* out = output.data + begin * format.tile_columns;
+      function(out, out, count_,
+               std::min(columns.columns(), end * format.tile_columns) - begin * format.tile_columns,
+               output.stride);
     }
   }
   if (!all_held_) redo_unheld_rows(first, last, output);

@@ -59,7 +59,7 @@ struct Strip {
   float* sums;
   bool first;
   bool last;
-  /// Used if `last`. The epilogue's pointers are at the strip's first row and column.
+  /// Used if `last`, all but its function. Its pointers are at the strip's first row and column.
   Epilogue epilogue;
   float* out;
   size_t out_stride;

@@ -22,13 +22,16 @@ constexpr size_t kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4
                                 : kLanes == 1                              ? 4
                                                                            : 2;
 constexpr size_t kTileColumns = kTileVectors * kLanes;
-// With AVX2 a block of a panel is 16 KB, and stays in L1 while the rows stream past it.
-constexpr size_t kBlockDepth = HWY_TARGET == HWY_AVX3 ? 384 : 256;
+// With AVX2 a block of a panel is 12 KB, and stays in L1 while the rows stream past it.
+constexpr size_t kBlockDepth = HWY_TARGET == HWY_AVX3 ? 384 : 192;
 
-// Keeps the compiler from reordering a tile's work until it runs out of registers.
-HWY_INLINE void pin([[maybe_unused]] Vector& value) {
-#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-  asm volatile("" : "+v"(value.raw));
+// sum += a * b. Left to choose among the instruction's three forms, GCC moves the sums between
+// registers and spills them, which costs a quarter of the rate.
+HWY_INLINE void accumulate(Vector a, Vector b, Vector& sum) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
 #endif
 }
 
@@ -45,10 +48,7 @@ struct Tile {
     for (size_t r = 0; r < kRows; ++r) {
       const Vector element = splat(rows[r][k]);
       TERCEL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::MulAdd(element, columns[v], sums[r][v]);
-        pin(sums[r][v]);
-      }
+      for (size_t v = 0; v < kVectors; ++v) accumulate(element, columns[v], sums[r][v]);
     }
   }
 };
@@ -125,8 +125,7 @@ HWY_INLINE void multiply_tile(const Strip& strip, size_t first_row, const std::b
   if (!strip.last || strip.columns != kVectors * kLanes) {
     each([&](Vector& sum, size_t r, size_t c)
              TERCEL_LAMBDA { store(sum, partial + r * kTileColumns + c); });
-    if (!strip.last) return;
-    finish_ragged(strip, first_row, kRows);
+    if (strip.last) finish_ragged(strip, first_row, kRows);
   } else {
     if (const float* bias = epilogue.bias) {
       each([&](Vector& sum, size_t, size_t c)
@@ -147,10 +146,6 @@ HWY_INLINE void multiply_tile(const Strip& strip, size_t first_row, const std::b
     }
     float* out = strip.out + first_row * stride;
     each([&](Vector& sum, size_t r, size_t c) TERCEL_LAMBDA { store(sum, out + r * stride + c); });
-  }
-  if (epilogue.function) {
-    float* out = strip.out + first_row * stride;
-    epilogue.function(out, out, kRows, strip.columns, stride);
   }
 }
 
@@ -188,6 +183,8 @@ HWY_INLINE void transpose_four(const float* source, size_t stride, size_t depth,
   for (; k + 4 <= depth; k += 4) {
     const auto column = [&](size_t c)
                             TERCEL_LAMBDA { return hn::LoadU(four, source + c * stride + k); };
+    // The next panel's columns: the hardware does not follow so many short runs.
+    __builtin_prefetch(source + (kTileColumns + k / 4 % 4) * stride + k, 0, 2);
     const auto low02 = hn::InterleaveLower(four, column(0), column(2));
     const auto low13 = hn::InterleaveLower(four, column(1), column(3));
     const auto high02 = hn::InterleaveUpper(four, column(0), column(2));
@@ -264,8 +261,7 @@ struct PairedFloat32 {
       const Vector a1 = splat(tile.rows[r][k + 1]);
       TERCEL_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
-        tile.sums[r][v] = hn::MulAdd(hn::Add(a0, b1[v]), hn::Add(a1, b0[v]), tile.sums[r][v]);
-        pin(tile.sums[r][v]);
+        accumulate(hn::Add(a0, b1[v]), hn::Add(a1, b0[v]), tile.sums[r][v]);
       }
     }
     tile.multiply_add(k + 2, panel + 2 * kTileColumns);

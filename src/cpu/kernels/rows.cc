@@ -14,11 +14,22 @@ HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
 
+// A polynomial is one long chain of dependent steps. The pipes fill only if several interleave.
+constexpr size_t kChains = 4;
+
 template <Vector (*kFunction)(Vector)>
 void map(const float* in, float* out, size_t rows, size_t columns, size_t stride) {
   for (; rows > 0; --rows, in += stride, out += stride) {
-    for_each_vector(columns, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
-      store(kFunction(load(in + i, lanes)), out + i, lanes);
+    size_t done = 0;
+    for (; done + kChains * kLanes <= columns; done += kChains * kLanes) {
+      Vector x[kChains];
+      TERCEL_UNROLL
+      for (size_t v = 0; v < kChains; ++v) x[v] = kFunction(load(in + done + v * kLanes));
+      TERCEL_UNROLL
+      for (size_t v = 0; v < kChains; ++v) store(x[v], out + done + v * kLanes);
+    }
+    for_each_vector(columns - done, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+      store(kFunction(load(in + done + i, lanes)), out + done + i, lanes);
     });
   }
 }

@@ -27,7 +27,7 @@ HWY_INLINE float sum_of(Vector value) { return hn::GetLane(hn::SumOfLanes(Floats
 
 /// The first `count` elements, then zeros. Nothing past them is read.
 HWY_INLINE Vector load(const float* from, size_t count) {
-  if (count == kLanes) return load(from);
+  if (count == kLanes || kLanes == 1) return load(from);
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
 #else

@@ -20,25 +20,20 @@ std::string canonical(std::string name, const std::string& base_prefix) {
   return name;
 }
 
-}  // namespace
-
+// One file, or the shards that an index lists.
 std::vector<std::filesystem::path> weight_files(const hub::ModelFiles& files) {
-  if (const auto single = files.find("model.safetensors")) return {*single};
-  const auto index = files.find("model.safetensors.index.json");
-  if (!index) {
-    fail(ErrorCode::NotFound,
-         "{} has no model.safetensors or model.safetensors.index.json. Weights in "
-         "another format, such as pytorch_model.bin, must be saved again by transformers",
-         files.name());
-  }
+  const auto file = files.require_any({"model.safetensors", "model.safetensors.index.json"});
+  if (file.extension() != ".json") return {file};
   std::set<std::string> shards;
-  for (const auto& [weight, shard] : Json::read(*index)["weight_map"].members())
+  for (const auto& [weight, shard] : Json::read(file)["weight_map"].members())
     shards.insert(shard.string());
   std::vector<std::filesystem::path> paths;
   paths.reserve(shards.size());
   for (const std::string& shard : shards) paths.push_back(files.require(shard));
   return paths;
 }
+
+}  // namespace
 
 Checkpoint::Checkpoint(const hub::ModelFiles& files, const std::string& base_prefix)
     : model_(files.name()) {

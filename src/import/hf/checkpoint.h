@@ -1,9 +1,7 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "tercel/tensor.h"
 
@@ -12,9 +10,6 @@ class ModelFiles;
 }
 
 namespace tercel::hf {
-
-/// A model's safetensors files: one, or the shards that its index lists.
-std::vector<std::filesystem::path> weight_files(const hub::ModelFiles& files);
 
 /// A model's weights by name, with or without the prefix that transformers puts before the names
 /// of a base model that has a head.

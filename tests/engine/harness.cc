@@ -1,0 +1,104 @@
+#include "engine/harness.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/convert.h"
+#include "base/element_type.h"
+#include "cpu/backend.h"
+#include "ir/text_form.h"
+#include "ir/verifier.h"
+#include "ops/operators.h"
+#include "passes/optimize.h"
+#include "runtime/execution.h"
+
+namespace tercel::test {
+namespace {
+
+void randomize(Tensor& tensor, unsigned seed) {
+  std::vector<float> values = random_floats(tensor.size(), seed);
+  if (!is_floating(tensor.type())) {
+    for (float& value : values) value = std::floor(2 * value + 2);
+  }
+  convert(ElementType::Float32, values.data(), tensor.type(), tensor.data(), tensor.size());
+}
+
+}  // namespace
+
+std::vector<float> random_floats(size_t count, unsigned seed) {
+  std::mt19937 engine(seed);
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(engine() >> 8) * 0x1p-23F - 1;
+  return values;
+}
+
+Graph parse(const std::string& text) {
+  unsigned seed = 100;
+  return parse_graph(text, operators(), [&](Tensor& tensor) { randomize(tensor, seed++); });
+}
+
+Inputs random_inputs(const Graph& graph, const Sizes& sizes) {
+  Inputs inputs;
+  for (const Value* input : graph.inputs()) {
+    Shape shape;
+    for (const Dim& dim : input->shape)
+      shape.push_back(dim.constant() ? *dim.constant() : sizes.at(to_string(dim)));
+    Tensor& tensor = inputs[input->name] = Tensor(input->type, shape);
+    randomize(tensor, inputs.size());
+  }
+  return inputs;
+}
+
+std::shared_ptr<const Program> compile(Graph graph, const Configuration& configuration) {
+  if (configuration.passes) passes::optimize(graph);
+  verify(graph);
+  const auto tuned =
+      configuration.set ? cpu::make_backend(*configuration.set, configuration.threads) : nullptr;
+  const std::vector<const Backend*> backends{tuned ? tuned.get() : &reference_backend(),
+                                             &reference_backend()};
+  return std::make_shared<Program>(std::move(graph), backends, configuration.threads);
+}
+
+std::vector<Tensor> run(const std::shared_ptr<const Program>& program, const Inputs& inputs) {
+  Execution execution(program);
+  for (const auto& [name, tensor] : inputs) execution.feed(name, tensor);
+  execution.run([](const Program::Step& step, const Call& call) {
+    for (const Operand& output : call.outputs)
+      std::memset(output.data, 0xFF, output.size * size_of(output.type));
+    if (step.kernel.scratch) std::memset(call.scratch, 0xFF, step.kernel.scratch(call));
+    step.kernel.run(call);
+  });
+  std::vector<Tensor> outputs;
+  outputs.reserve(program->outputs.size());
+  for (const TensorInfo& output : program->outputs) outputs.push_back(execution.fetch(output.name));
+  return outputs;
+}
+
+std::vector<double> elements_of(const Tensor& tensor) {
+  const Tensor wide = convert(tensor, ElementType::Float64);
+  return {wide.values<double>().begin(), wide.values<double>().end()};
+}
+
+double relative_error(const Tensor& actual, const Tensor& expected) {
+  if (actual.type() != expected.type() || actual.shape() != expected.shape()) return INFINITY;
+  const std::vector<double> a = elements_of(actual);
+  const std::vector<double> b = elements_of(expected);
+  double difference = 0;
+  double norm = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
+      difference += (a[i] - b[i]) * (a[i] - b[i]);
+      norm += b[i] * b[i];
+    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
+      return INFINITY;
+    }
+  }
+  return difference == 0 ? 0 : std::sqrt(difference / norm);
+}
+
+bool same_bits(const Tensor& a, const Tensor& b) {
+  return a.shape() == b.shape() && std::ranges::equal(a.bytes(), b.bytes());
+}
+
+}  // namespace tercel::test
