@@ -1,4 +1,5 @@
-// What the file of an operator family needs. Each family lists its operators at its end.
+// What the file of an operator family needs. Each family lists its operators at its end, in a
+// function that operators.cc names.
 #pragma once
 
 #include <vector>
@@ -10,14 +11,3 @@
 #include "ir/inference.h"
 #include "ir/operator.h"
 #include "ops/reference.h"
-
-namespace tercel::ops {
-
-std::vector<Operator> attention_family();
-std::vector<Operator> elementwise_family();
-std::vector<Operator> indexing_family();
-std::vector<Operator> matrix_family();
-std::vector<Operator> normalization_family();
-std::vector<Operator> shape_family();
-
-}  // namespace tercel::ops

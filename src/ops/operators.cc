@@ -1,6 +1,18 @@
 #include "ops/operators.h"
 
-#include "ops/family.h"
+#include "ir/operator.h"
+
+namespace tercel::ops {
+
+std::vector<Operator> attention_family();
+std::vector<Operator> convolution_family();
+std::vector<Operator> elementwise_family();
+std::vector<Operator> indexing_family();
+std::vector<Operator> matrix_family();
+std::vector<Operator> normalization_family();
+std::vector<Operator> shape_family();
+
+}  // namespace tercel::ops
 
 namespace tercel {
 
@@ -9,6 +21,7 @@ const OperatorSet& operators() {
     OperatorSet set;
     for (const auto family : {
              ops::attention_family,
+             ops::convolution_family,
              ops::elementwise_family,
              ops::indexing_family,
              ops::matrix_family,
