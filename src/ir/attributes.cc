@@ -10,7 +10,8 @@ namespace {
 
 // In the order of Attribute.
 constexpr std::array kKinds{"an integer",         "a number",          "a text",
-                            "a list of integers", "a list of numbers", "a list of sizes"};
+                            "a list of integers", "a list of numbers", "a list of sizes",
+                            "a procedure"};
 
 // Integers stand for numbers and sizes too.
 Attribute widened(const Attribute& value, const Attribute& like) {
@@ -53,6 +54,11 @@ const std::string& Attributes::text(std::string_view name) const { return get<st
 const Integers& Attributes::integers(std::string_view name) const { return get<Integers>(name); }
 const Numbers& Attributes::numbers(std::string_view name) const { return get<Numbers>(name); }
 const Dims& Attributes::dims(std::string_view name) const { return get<Dims>(name); }
+const Procedure& Attributes::procedure(std::string_view name) const {
+  const auto& procedure = get<std::shared_ptr<const Procedure>>(name);
+  if (!procedure) fail(ErrorCode::InvalidArgument, "attribute '{}' is missing", name);
+  return *procedure;
+}
 
 Attributes Attributes::completed(const Attributes& defaults) const {
   Attributes result = defaults;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,9 +13,12 @@
 
 namespace tercel {
 
+class Procedure;
+
 using Integers = std::vector<int64_t>;
 using Numbers = std::vector<double>;
-using Attribute = std::variant<int64_t, double, std::string, Integers, Numbers, Dims>;
+using Attribute = std::variant<int64_t, double, std::string, Integers, Numbers, Dims,
+                               std::shared_ptr<const Procedure>>;
 
 /// A node's named parameters. Once a node is built it has every attribute of its operator.
 class Attributes {
@@ -34,6 +38,7 @@ class Attributes {
   const Integers& integers(std::string_view name) const;
   const Numbers& numbers(std::string_view name) const;
   const Dims& dims(std::string_view name) const;
+  const Procedure& procedure(std::string_view name) const;
 
   /// These attributes in the order of `defaults`, which supplies those that are missing. Throws
   /// for a name that `defaults` lacks, or a value of another kind.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "tercel/tensor.h"
 
@@ -42,6 +43,8 @@ struct Call {
   size_t threads = 1;
   /// Aligned memory of the size that the kernel asked for.
   std::byte* scratch = nullptr;
+  /// Set in place of `outputs` for an operator that makes its own.
+  std::vector<Tensor>* results = nullptr;
 };
 
 }  // namespace tercel

@@ -33,6 +33,8 @@ struct Operator {
   bool view = false;
   /// The first input is only copied from, so it need not be aligned.
   bool copies_bytes = false;
+  /// Its kernel finds the outputs' sizes as it computes them, and leaves them in `Call::results`.
+  bool makes_outputs = false;
 };
 
 class OperatorSet {

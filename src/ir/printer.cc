@@ -6,6 +6,7 @@
 
 #include "base/convert.h"
 #include "ir/operator.h"
+#include "ir/procedure.h"
 #include "ir/text_form.h"
 
 namespace tercel {
@@ -42,6 +43,9 @@ std::string elements_of(const Value& value) {
 }
 
 struct AttributePrinter {
+  std::string operator()(const std::shared_ptr<const Procedure>& procedure) const {
+    return (*this)(procedure->name);
+  }
   std::string operator()(int64_t value) const { return fmt::to_string(value); }
   std::string operator()(double value) const { return fmt::to_string(value); }
   std::string operator()(const std::string& value) const { return fmt::format("{:?}", value); }

@@ -59,6 +59,10 @@ std::vector<Tensor> evaluate(const Node& node) {
 
 }  // namespace
 
+std::optional<std::vector<Tensor>> folded_outputs(const Node& node) {
+  return is_foldable(node) ? std::optional(evaluate(node)) : std::nullopt;
+}
+
 void fold_constants(Graph& graph) {
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;

@@ -139,15 +139,22 @@ void Execution::find_sizes(const Program::Step& step) {
   }
   const Inference inference(*step.op, inputs, step.attributes, nullptr);
   for (size_t i = 0; i < step.outputs.size(); ++i) {
-    const Dims& dims = program_->slots[step.outputs[i]].shape;
-    for (size_t axis = 0; axis < dims.size(); ++axis) {
-      const auto symbol = dims[axis].symbol_index();
-      if (!symbol || bound_[*symbol]) continue;
-      symbols_[*symbol] = inference.outputs.at(i).shape.at(axis).evaluate(symbols_);
-      bound_[*symbol] = true;
-    }
+    Shape shape;
+    for (const Dim& dim : inference.outputs.at(i).shape) shape.push_back(dim.evaluate(symbols_));
+    bind_late(step, i, shape);
   }
   bind_definitions();
+}
+
+void Execution::bind_late(const Program::Step& step, size_t output,
+                          std::span<const int64_t> shape) {
+  const Dims& dims = program_->slots[step.outputs[output]].shape;
+  for (size_t axis = 0; axis < std::min(dims.size(), shape.size()); ++axis) {
+    const auto symbol = dims[axis].symbol_index();
+    if (!symbol || bound_[*symbol]) continue;
+    symbols_[*symbol] = shape[axis];
+    bound_[*symbol] = true;
+  }
 }
 
 Call Execution::call_of(const Program::Step& step) {
@@ -181,7 +188,28 @@ void Execution::plan() {
   planned_ = true;
 }
 
-void Execution::run_step(size_t index, std::byte* arena, Observer observer) {
+void Execution::run_making_outputs(const Program::Step& step, Observer observer) {
+  std::vector<Tensor> results;
+  Call call = call_of(step);
+  call.outputs = {};
+  call.results = &results;
+  observer(step, call);
+  for (size_t i = 0; i < step.outputs.size(); ++i) bind_late(step, i, results.at(i).shape());
+  bind_definitions();
+  set_shapes(step);
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const size_t slot = step.outputs[i];
+    if (results[i].type() != operands_[slot].type || results[i].shape() != shapes_[slot]) {
+      fail(ErrorCode::Unsupported, "output {} is {}{}, but the model was compiled for {}{}", i,
+           name_of(results[i].type()), to_string(results[i].shape()), name_of(operands_[slot].type),
+           to_string(program_->slots[slot].shape));
+    }
+    held_[slot] = std::move(results[i]);
+    operands_[slot].data = held_[slot].data();
+  }
+}
+
+void Execution::run_into_outputs(size_t index, std::byte* arena, Observer observer) {
   const Program::Step& step = program_->steps[index];
   if (step.data_dependent) find_sizes(step);
   if (step.late) set_shapes(step);
@@ -202,6 +230,12 @@ void Execution::run_step(size_t index, std::byte* arena, Observer observer) {
     call.scratch = step.late ? late_scratch.get() : arena + scratch_offsets_[index];
     if (std::ranges::any_of(call.outputs, &Operand::size)) observer(step, call);
   }
+}
+
+void Execution::run_step(size_t index, std::byte* arena, Observer observer) {
+  const Program::Step& step = program_->steps[index];
+  step.op->makes_outputs ? run_making_outputs(step, observer)
+                         : run_into_outputs(index, arena, observer);
   for (const size_t slot : step.releases) {
     if (program_->slots[slot].home == Home::Heap) held_[slot] = {};
   }

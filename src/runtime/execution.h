@@ -35,6 +35,9 @@ class Execution {
   void set_shape(size_t slot);
   void set_shapes(const Program::Step& step);
   void find_sizes(const Program::Step& step);
+  void bind_late(const Program::Step& step, size_t output, std::span<const int64_t> shape);
+  void run_making_outputs(const Program::Step& step, Observer observer);
+  void run_into_outputs(size_t index, std::byte* arena, Observer observer);
   Call call_of(const Program::Step& step);
   void run_step(size_t index, std::byte* arena, Observer observer);
 

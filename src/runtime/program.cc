@@ -63,7 +63,7 @@ bool is_late(const Graph& graph, const Node& node) {
   const auto late_value = [&](const Value* value) {
     return value && std::ranges::any_of(value->shape, late);
   };
-  return std::ranges::any_of(node.inputs, late_value) ||
+  return node.op->makes_outputs || std::ranges::any_of(node.inputs, late_value) ||
          std::ranges::any_of(node.outputs, late_value) ||
          std::ranges::any_of(node.constraints,
                              [&](const Constraint& c) { return late(c.actual) || late(c.bound); });
