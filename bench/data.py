@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
+EXPORTED = ROOT / "build/bench"
 XQUAD = "xquad/xquad.en.json"
 SQUAD = "squad/dev-v1.1.rebuilt.json"
 
