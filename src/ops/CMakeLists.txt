@@ -1,12 +1,19 @@
 tercel_library(ops
   attention.cc
+  binary.cc
+  contents.cc
   convolution.cc
   elementwise.cc
+  family.cc
   indexing.cc
   matrix.cc
+  movement.cc
   normalization.cc
   operators.cc
+  pooling.cc
+  reduction.cc
   reference.cc
+  resize.cc
   shape.cc
   window.cc
   PUBLIC tercel_ir)

@@ -1,8 +1,9 @@
-// Operators that compute each element from the elements at the same, broadcast, position.
+// Operators that compute each element from the element at the same position in one input.
 #include <cmath>
 #include <numbers>
 
 #include "base/element_type.h"
+#include "ops/contents.h"
 #include "ops/family.h"
 
 namespace tercel::ops {
@@ -13,57 +14,76 @@ void infer_unary(Inference& node) {
   node.output(node.input(0).type, node.input(0).shape);
 }
 
-template <double (*kFunction)(double)>
-Operator unary(std::string_view name) {
-  return {.name = name, .inputs = {"x"}, .infer = infer_unary, .reference = [](const Call& call) {
-            std::vector<double> values = read(call.inputs[0]);
-            for (double& value : values) value = kFunction(value);
-            write(call.outputs[0], values);
-          }};
+void apply(const Call& call, FunctionRef<double(double)> function) {
+  std::vector<double> values = read(call.inputs[0]);
+  for (double& value : values) value = function(value);
+  write(call.outputs[0], values);
 }
 
+template <double (*kFunction)(double)>
+void map(const Call& call) {
+  apply(call, [](double x) { return kFunction(x); });
+}
+
+Operator unary(std::string_view name, void (*reference)(const Call&), Attributes attributes = {}) {
+  return {name, {"x"}, std::move(attributes), infer_unary, reference};
+}
+
+// NaN passes through, and `upper` wins if the bounds cross.
+double clamp(double x, double lower, double upper) { return std::min(std::max(x, lower), upper); }
+
+double negative(double x) { return -x; }
+double reciprocal(double x) { return 1 / x; }
+double sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+double is_nan(double x) { return std::isnan(x); }
+double is_zero(double x) { return x == 0; }
 double relu(double x) { return x < 0 ? 0 : x; }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double silu(double x) { return x * sigmoid(x); }
-double hyperbolic_tangent(double x) { return std::tanh(x); }
+double softplus(double x) { return relu(x) + std::log1p(std::exp(-std::abs(x))); }
+double hard_swish(double x) { return x * clamp(x / 6 + 0.5, 0, 1); }
 double gelu(double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }
 double gelu_tanh(double x) {
   return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
 }
 
-void infer_binary(Inference& node) {
-  node.require_same_type(0);
-  node.output(node.input(0).type, node.broadcast(node.input(0).shape, node.input(1).shape));
+void clip(const Call& call) {
+  const double lower = call.attributes.number("lower");
+  const double upper = call.attributes.number("upper");
+  apply(call, [&](double x) { return clamp(x, lower, upper); });
 }
 
-template <class T, class Function>
-void combine(const Call& call) {
-  const Operand& output = call.outputs[0];
-  std::vector<T> values = read_broadcast<T>(call.inputs[0], output.shape);
-  const std::vector<T> others = read_broadcast<T>(call.inputs[1], output.shape);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = Function()(values[i], others[i]);
-  write(output, values);
+void hard_sigmoid(const Call& call) {
+  const double alpha = call.attributes.number("alpha");
+  const double beta = call.attributes.number("beta");
+  apply(call, [&](double x) { return clamp(alpha * x + beta, 0, 1); });
 }
 
-// Integers are unsigned here, so that they wrap around.
-template <class Function>
-Operator arithmetic(std::string_view name, bool commutative) {
-  return {.name = name,
-          .inputs = {"a", "b"},
-          .infer = infer_binary,
-          .reference =
-              [](const Call& call) {
-                is_floating(call.inputs[0].type) ? combine<double, Function>(call)
-                                                 : combine<uint64_t, Function>(call);
-              },
-          .commutative = commutative};
+void leaky_relu(const Call& call) {
+  const double alpha = call.attributes.number("alpha");
+  apply(call, [&](double x) { return x < 0 ? alpha * x : x; });
+}
+
+void infer_is_nan(Inference& node) {
+  node.require_floating(0);
+  node.output(ElementType::Bool, node.input(0).shape);
+}
+
+void infer_not(Inference& node) {
+  node.require_type(0, ElementType::Bool);
+  const Dims& shape = node.input(0).shape;
+  node.output(ElementType::Bool, shape,
+              map_contents(node, ElementType::Bool, shape, [](const Dims& x) { return 1 - x[0]; }));
 }
 
 void infer_cast(Inference& node) {
   const std::string& name = node.attributes().text("to");
   const auto type = find_element_type(name);
   if (!type) fail(ErrorCode::InvalidArgument, "there is no element type '{}'", name);
-  node.output(*type, node.input(0).shape);
+  const Dims& shape = node.input(0).shape;
+  node.output(*type, shape, map_contents(node, *type, shape, [&](const Dims& x) {
+    return type == ElementType::Bool ? 1 - is_equal(x[0], 0) : x[0];
+  }));
 }
 
 void cast(const Call& call) {
@@ -75,15 +95,42 @@ void cast(const Call& call) {
 
 std::vector<Operator> elementwise_family() {
   return {
-      unary<gelu>("Gelu"),
-      unary<gelu_tanh>("GeluTanh"),
-      unary<relu>("Relu"),
-      unary<sigmoid>("Sigmoid"),
-      unary<silu>("Silu"),
-      unary<hyperbolic_tangent>("Tanh"),
-      arithmetic<std::plus<>>("Add", true),
-      arithmetic<std::minus<>>("Sub", false),
-      arithmetic<std::multiplies<>>("Mul", true),
+      unary("Abs", map<::fabs>),
+      unary("Acos", map<::acos>),
+      unary("Acosh", map<::acosh>),
+      unary("Asin", map<::asin>),
+      unary("Asinh", map<::asinh>),
+      unary("Atan", map<::atan>),
+      unary("Atanh", map<::atanh>),
+      unary("Ceil", map<::ceil>),
+      unary("Clip", clip, {{"lower", -HUGE_VAL}, {"upper", HUGE_VAL}}),
+      unary("Cos", map<::cos>),
+      unary("Cosh", map<::cosh>),
+      unary("Erf", map<::erf>),
+      unary("Exp", map<::exp>),
+      unary("Floor", map<::floor>),
+      unary("Gelu", map<gelu>),
+      unary("GeluTanh", map<gelu_tanh>),
+      unary("HardSigmoid", hard_sigmoid, {{"alpha", 0.2}, {"beta", 0.5}}),
+      unary("HardSwish", map<hard_swish>),
+      unary("LeakyRelu", leaky_relu, {{"alpha", 0.01}}),
+      unary("Log", map<::log>),
+      unary("Neg", map<negative>),
+      unary("Reciprocal", map<reciprocal>),
+      unary("Relu", map<relu>),
+      // Halves go to the even neighbour.
+      unary("Round", map<::nearbyint>),
+      unary("Sigmoid", map<sigmoid>),
+      unary("Sign", map<sign>),
+      unary("Silu", map<silu>),
+      unary("Sin", map<::sin>),
+      unary("Sinh", map<::sinh>),
+      unary("Softplus", map<softplus>),
+      unary("Sqrt", map<::sqrt>),
+      unary("Tan", map<::tan>),
+      unary("Tanh", map<::tanh>),
+      {.name = "IsNaN", .inputs = {"x"}, .infer = infer_is_nan, .reference = map<is_nan>},
+      {.name = "Not", .inputs = {"x"}, .infer = infer_not, .reference = map<is_zero>},
       {.name = "Cast",
        .inputs = {"x"},
        .attributes = {{"to", "float32"}},

@@ -5,11 +5,16 @@
 namespace tercel::ops {
 
 std::vector<Operator> attention_family();
+std::vector<Operator> binary_family();
 std::vector<Operator> convolution_family();
 std::vector<Operator> elementwise_family();
 std::vector<Operator> indexing_family();
 std::vector<Operator> matrix_family();
+std::vector<Operator> movement_family();
 std::vector<Operator> normalization_family();
+std::vector<Operator> pooling_family();
+std::vector<Operator> reduction_family();
+std::vector<Operator> resize_family();
 std::vector<Operator> shape_family();
 
 }  // namespace tercel::ops
@@ -21,11 +26,16 @@ const OperatorSet& operators() {
     OperatorSet set;
     for (const auto family : {
              ops::attention_family,
+             ops::binary_family,
              ops::convolution_family,
              ops::elementwise_family,
              ops::indexing_family,
              ops::matrix_family,
+             ops::movement_family,
              ops::normalization_family,
+             ops::pooling_family,
+             ops::reduction_family,
+             ops::resize_family,
              ops::shape_family,
          }) {
       for (Operator& op : family()) set.add(std::move(op));

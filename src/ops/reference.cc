@@ -41,9 +41,24 @@ Integers broadcast_offsets(std::span<const int64_t> shape, std::span<const int64
   return offsets_of(target, broadcast_strides(shape, target.size()));
 }
 
+Integers offsets_at(std::span<const int64_t> shape, std::span<const Integers> indices) {
+  Integers offsets{0};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Integers longer;
+    longer.reserve(offsets.size() * indices[axis].size());
+    for (const int64_t offset : offsets) {
+      for (const int64_t index : indices[axis])
+        longer.push_back(offset < 0 || index < 0 ? -1 : offset * shape[axis] + index);
+    }
+    offsets = std::move(longer);
+  }
+  return offsets;
+}
+
 void copy_elements(const Operand& input, std::span<const int64_t> offsets, const Operand& output) {
   const size_t width = size_of(input.type);
   for (size_t i = 0; i < offsets.size(); ++i) {
+    if (offsets[i] < 0) continue;
     std::memcpy(output.as<std::byte>() + i * width, input.as<std::byte>() + offsets[i] * width,
                 width);
   }

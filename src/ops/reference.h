@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/convert.h"
+#include "base/element_type.h"
 #include "ir/attributes.h"
 #include "ir/call.h"
 
@@ -23,6 +24,14 @@ std::vector<T> read(const Operand& operand) {
 template <class T>
 void write(const Operand& operand, const std::vector<T>& values) {
   convert(element_type_of<T>(), values.data(), operand.type, operand.data, operand.size);
+}
+
+/// Calls `function` with a zero of the one of double, int64_t and uint64_t that holds all of
+/// `type`.
+template <class Function>
+void with_wide_type(ElementType type, const Function& function) {
+  if (is_floating(type)) return function(0.0);
+  type == ElementType::UInt64 ? function(uint64_t{0}) : function(int64_t{0});
 }
 
 /// The steps, in elements, along each axis of a dense tensor.
@@ -48,7 +57,11 @@ std::vector<T> read_broadcast(const Operand& operand, std::span<const int64_t> t
   return result;
 }
 
-/// Fills `output` with the elements of `input` at `offsets`.
+/// The offsets in a dense tensor of `shape` for every combination of one index from each axis's
+/// list, in row-major order; or -1 where one of the indices is negative.
+Integers offsets_at(std::span<const int64_t> shape, std::span<const Integers> indices);
+
+/// Fills `output` with the elements of `input` at `offsets`, but for those that are negative.
 void copy_elements(const Operand& input, std::span<const int64_t> offsets, const Operand& output);
 
 /// A shape seen as [outer, length, inner] around one axis.
