@@ -12,6 +12,7 @@ tercel_library(ops
   operators.cc
   pooling.cc
   reduction.cc
+  recurrent.cc
   reference.cc
   resize.cc
   shape.cc

@@ -15,6 +15,7 @@ std::vector<Operator> normalization_family();
 std::vector<Operator> pooling_family();
 std::vector<Operator> reduction_family();
 std::vector<Operator> resize_family();
+std::vector<Operator> recurrent_family();
 std::vector<Operator> shape_family();
 
 }  // namespace tercel::ops
@@ -36,6 +37,7 @@ const OperatorSet& operators() {
              ops::pooling_family,
              ops::reduction_family,
              ops::resize_family,
+             ops::recurrent_family,
              ops::shape_family,
          }) {
       for (Operator& op : family()) set.add(std::move(op));
