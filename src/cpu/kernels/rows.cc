@@ -7,6 +7,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/rows.cc"
 #include <hwy/foreach_target.h>
+// After foreach_target.h, which includes this file once for each target.
+#include <hwy/contrib/math/math-inl.h>
 
 #include "cpu/kernels/vectors-inl.h"
 
@@ -34,7 +36,74 @@ void map(const float* in, float* out, size_t rows, size_t columns, size_t stride
   }
 }
 
+// For the functions whose argument reduction the C library does best.
+template <float (*kFunction)(float)>
+void map_each(const float* in, float* out, size_t rows, size_t columns, size_t stride) {
+  for (; rows > 0; --rows, in += stride, out += stride)
+    std::transform(in, in + columns, out, kFunction);
+}
+
+HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
+HWY_INLINE Vector negative(Vector x) { return hn::Neg(x); }
+HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
+HWY_INLINE Vector reciprocal(Vector x) { return hn::Div(splat(1), x); }
+HWY_INLINE Vector rounded_down(Vector x) { return hn::Floor(x); }
+HWY_INLINE Vector rounded_up(Vector x) { return hn::Ceil(x); }
+
+HWY_INLINE Vector sign(Vector x) {
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(0)), hn::CopySign(splat(1), x), x);
+}
+
+// The whole power is taken off in two parts of ln 2, and applied in two so that neither overflows.
+HWY_INLINE Vector exponential(Vector x) {
+  x = at_most(at_least(x, splat(-88)), splat(89));
+  const Vector whole = hn::Round(hn::Mul(x, splat(1.44269504F)));
+  const Vector rest =
+      hn::MulAdd(whole, splat(2.12194440e-4F), hn::NegMulAdd(whole, splat(0.693359375F), x));
+  const Vector part = at_most(whole, splat(64));
+  return hn::Mul(hn::Mul(exp2_in_range(hn::Mul(rest, splat(1.44269504F))), exp2_in_range(part)),
+                 exp2_in_range(hn::Sub(whole, part)));
+}
+
+// Highway's logarithm is defined only for finite positive numbers.
+HWY_INLINE Vector logarithm(Vector x) {
+  const auto ordinary = hn::And(hn::Gt(x, splat(0)), hn::Lt(x, splat(INFINITY)));
+  return hn::IfThenElse(ordinary, hn::Log(Floats(), x),
+                        hn::IfThenElse(hn::Eq(x, splat(0)), splat(-INFINITY), hn::Sqrt(x)));
+}
+
+HWY_INLINE Vector softplus(Vector x) {
+  return hn::Add(relu(x), hn::Log1p(Floats(), exponential(hn::Neg(hn::Abs(x)))));
+}
+
+// Fits of erf(x) / x below 0.9, and of log2 erfc(x) from there to 4, where erf rounds to 1.
+HWY_INLINE Vector error_function(Vector x) {
+  const Vector t = at_most(hn::Abs(x), splat(4));
+  const Vector near = polynomial(hn::Mul(x, x), 1.12837911F, -0.376125544F, 0.11282409F,
+                                 -0.0267873947F, 0.00502327224F, -0.000614398741F);
+  const Vector tail =
+      exp2_in_range(polynomial(t, -0.000644537155F, -1.62526226F, -0.92224735F, -0.147088915F,
+                               0.0305721853F, -0.00398355862F, 0.000237745262F));
+  return hn::IfThenElse(hn::Lt(t, splat(0.9F)), hn::Mul(x, near),
+                        hn::CopySign(hn::Sub(splat(1), tail), x));
+}
+
 UnaryKernel unary(std::string_view op) {
+  if (op == "Abs") return map<absolute>;
+  if (op == "Ceil") return map<rounded_up>;
+  if (op == "Cos") return map_each<cosf>;
+  if (op == "Erf") return map<error_function>;
+  if (op == "Exp") return map<exponential>;
+  if (op == "Floor") return map<rounded_down>;
+  if (op == "HardSwish") return map<hard_swish>;
+  if (op == "Log") return map<logarithm>;
+  if (op == "Neg") return map<negative>;
+  if (op == "Reciprocal") return map<reciprocal>;
+  if (op == "Round") return map_each<nearbyintf>;
+  if (op == "Sign") return map<sign>;
+  if (op == "Sin") return map_each<sinf>;
+  if (op == "Softplus") return map<softplus>;
+  if (op == "Sqrt") return map<square_root>;
   if (op == "Gelu") return map<gelu>;
   if (op == "GeluTanh") return map<gelu_tanh>;
   if (op == "Relu") return map<relu>;

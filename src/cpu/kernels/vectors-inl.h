@@ -77,6 +77,14 @@ HWY_INLINE Vector at_most(Vector x, Vector bound) {
                                     : hn::IfThenElse(hn::Gt(x, bound), bound, x);
 }
 
+/// These give NaN if either operand is NaN.
+HWY_INLINE Vector maximum(Vector a, Vector b) {
+  return hn::IfThenElse(hn::IsNaN(a), a, at_least(b, a));
+}
+HWY_INLINE Vector minimum(Vector a, Vector b) {
+  return hn::IfThenElse(hn::IsNaN(a), a, at_most(b, a));
+}
+
 /// The polynomial with the given coefficients, the constant one first.
 template <class... Rest>
 HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
@@ -134,6 +142,11 @@ HWY_INLINE Vector gelu(Vector x) {
 
 HWY_INLINE Vector gelu_tanh(Vector x) {
   return hn::Mul(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), 1.59576912F, 0.0713548163F))));
+}
+
+/// x / 6 + 0.5 is written so that it is exactly 0 at -3 and exactly 1 at 3.
+HWY_INLINE Vector hard_swish(Vector x) {
+  return hn::Mul(x, at_most(relu(hn::Mul(hn::Add(x, splat(3)), splat(1.0F / 6))), splat(1)));
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
