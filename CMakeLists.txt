@@ -21,7 +21,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 include(cmake/targets.cmake)
 
 # In dependency order: a folder links only those before it.
-foreach(folder base hub text metrics ir ops passes runtime cpu import/hf import/onnx engine tasks)
+foreach(folder base hub text metrics ir ops passes runtime cpu import/hf import/onnx engine tools tasks)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(apps/cli)

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cmath>
 
 #include "output.h"
 #include "tercel/error.h"
@@ -58,6 +59,22 @@ Command Command::subcommand(const std::string& name, const std::string& help) co
 Argument Command::text(const std::string& name, const std::string& placeholder, std::string& value,
                        const std::string& help) const {
   return Argument(app_->add_option(name, value, help)->type_name(placeholder)->default_str(value));
+}
+
+Argument Command::texts(const std::string& name, const std::string& placeholder,
+                        std::vector<std::string>& values, const std::string& help) const {
+  return Argument(app_->add_option(name, values, help)->type_name(placeholder));
+}
+
+Argument Command::real(const std::string& name, std::optional<double>& value,
+                       const std::string& help) const {
+  const auto store = [name, &value](const std::string& text) {
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), value.emplace());
+    if (error != std::errc() || *end != 0 || !std::isfinite(*value) || *value < 0)
+      throw UsageError(fmt::format("{} takes a number from 0 up, not '{}'", name, text));
+  };
+  return Argument(app_->add_option_function<std::string>(name, store, help)->type_name("X"));
 }
 
 Argument Command::number(const std::string& name, int least, int& value,

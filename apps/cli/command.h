@@ -3,9 +3,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tercel/options.h"
 
@@ -44,6 +46,12 @@ class Command {
   Command subcommand(const std::string& name, const std::string& help) const;
   /// `name` is "--name", or "NAME" for a positional argument.
   Argument text(const std::string& name, const std::string& placeholder, std::string& value,
+                const std::string& help) const;
+  /// Takes several values, and may be repeated.
+  Argument texts(const std::string& name, const std::string& placeholder,
+                 std::vector<std::string>& values, const std::string& help) const;
+  /// A finite number that is not negative.
+  Argument real(const std::string& name, std::optional<double>& value,
                 const std::string& help) const;
   Argument number(const std::string& name, int least, int& value, const std::string& help) const;
   Argument flag(const std::string& name, bool& value, const std::string& help) const;

@@ -9,6 +9,10 @@ int main(int argc, char** argv) {
     run_command_line(argc, argv, [](Command root) {
       add_qa(root);
       add_eval(root);
+      add_run(root);
+      add_inspect(root);
+      add_bench(root);
+      add_verify(root);
       add_pull(root);
     });
     return 0;

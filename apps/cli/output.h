@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,10 +17,18 @@ void print(std::string_view text);
 /// An error or a warning, as one line.
 void print_message(std::string_view message);
 
-/// A flat JSON object.
-using Record = std::vector<std::pair<std::string, std::variant<std::string, double, size_t>>>;
-void print_json(const Record& record);
+/// A shape, whose sizes are numbers or names.
+using Sizes = std::vector<std::variant<int64_t, std::string>>;
+/// A flat JSON object. A number that is not finite becomes null.
+using Record =
+    std::vector<std::pair<std::string, std::variant<std::string, double, size_t, bool, Sizes>>>;
+/// Further members of an object, each a list of objects.
+using Lists = std::vector<std::pair<std::string, std::vector<Record>>>;
+void print_json(const Record& record, const Lists& lists = {});
 void print_json(const std::vector<Record>& records);
+
+/// Prints `rows` through `printable`, in columns. `sides` has '<' or '>' for each column.
+void print_table(std::string_view sides, std::vector<std::vector<std::string>> rows);
 
 enum class Screen {
   None,   ///< A file or a pipe.

@@ -23,18 +23,28 @@ void check_options(const Options& options) {
   }
 }
 
-std::shared_ptr<const Program> compile(Graph graph, const Options& options) {
-  check_options(options);
+std::vector<passes::NearMiss> optimize(Graph& graph, const Options& options) {
+  if (options.device == "reference") return {};
+  std::vector<passes::NearMiss> misses = passes::optimize(graph);
+  verify(graph);
+  return misses;
+}
+
+std::shared_ptr<const Program> lower(Graph graph, const Options& options) {
   const size_t threads =
       options.threads > 0 ? options.threads : std::min(available_cpus(), kMaxThreads);
   if (options.device == "reference") {
     return std::make_shared<Program>(std::move(graph), std::array{&reference_backend()}, threads);
   }
-  passes::optimize(graph);
-  verify(graph);
   const auto tuned = cpu::make_backend(cpu::chosen_instruction_set(), threads);
   return std::make_shared<Program>(
       std::move(graph), std::array<const Backend*, 2>{tuned.get(), &reference_backend()}, threads);
+}
+
+std::shared_ptr<const Program> compile(Graph graph, const Options& options) {
+  check_options(options);
+  optimize(graph, options);
+  return lower(std::move(graph), options);
 }
 
 }  // namespace tercel

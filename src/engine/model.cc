@@ -14,12 +14,14 @@ namespace {
 
 std::shared_ptr<const Program> load(const std::string& model, const Options& options) {
   check_options(options);
-  return compile(
-      hf::import_model(hub::ModelFiles(model), hf::Head::Declared, hf::Layout::Padded).graph,
-      options);
+  return compile(load_graph(model), options);
 }
 
 }  // namespace
+
+Graph load_graph(const std::string& model) {
+  return hf::import_model(hub::ModelFiles(model), hf::Head::Declared, hf::Layout::Padded).graph;
+}
 
 struct Model::State {
   explicit State(std::shared_ptr<const Program> compiled) : program(std::move(compiled)) {}
