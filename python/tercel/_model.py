@@ -24,7 +24,7 @@ class Model:
     """A compiled model that runs on arrays. Safe to share between threads."""
 
     def __init__(self, path: ModelSource, **options: Unpack[Options]) -> None:
-        """`path` is a folder or a Hugging Face name."""
+        """`path` is an ONNX file, a folder or a Hugging Face name."""
         self._model = _native.Model(model_path(path), engine_options(options))
         self._inputs = _describe(self._model.inputs())
         self._outputs = _describe(self._model.outputs())

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "cpu/backend.h"
+#include "engine/nested_backend.h"
 #include "ir/verifier.h"
 #include "passes/optimize.h"
 #include "runtime/program.h"
@@ -33,12 +34,15 @@ std::vector<passes::NearMiss> optimize(Graph& graph, const Options& options) {
 std::shared_ptr<const Program> lower(Graph graph, const Options& options) {
   const size_t threads =
       options.threads > 0 ? options.threads : std::min(available_cpus(), kMaxThreads);
+  const NestedBackend nested(options);
   if (options.device == "reference") {
-    return std::make_shared<Program>(std::move(graph), std::array{&reference_backend()}, threads);
+    return std::make_shared<Program>(
+        std::move(graph), std::array<const Backend*, 2>{&nested, &reference_backend()}, threads);
   }
   const auto tuned = cpu::make_backend(cpu::chosen_instruction_set(), threads);
   return std::make_shared<Program>(
-      std::move(graph), std::array<const Backend*, 2>{tuned.get(), &reference_backend()}, threads);
+      std::move(graph), std::array<const Backend*, 3>{&nested, tuned.get(), &reference_backend()},
+      threads);
 }
 
 std::shared_ptr<const Program> compile(Graph graph, const Options& options) {

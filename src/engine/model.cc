@@ -4,8 +4,6 @@
 #include <mutex>
 
 #include "engine/compile.h"
-#include "hub/model_files.h"
-#include "import/hf/import.h"
 #include "runtime/execution.h"
 
 namespace tercel {
@@ -18,10 +16,6 @@ std::shared_ptr<const Program> load(const std::string& model, const Options& opt
 }
 
 }  // namespace
-
-Graph load_graph(const std::string& model) {
-  return hf::import_model(hub::ModelFiles(model), hf::Head::Declared, hf::Layout::Padded).graph;
-}
 
 struct Model::State {
   explicit State(std::shared_ptr<const Program> compiled) : program(std::move(compiled)) {}

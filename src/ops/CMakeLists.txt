@@ -8,6 +8,7 @@ tercel_library(ops
   indexing.cc
   matrix.cc
   movement.cc
+  nested.cc
   normalization.cc
   operators.cc
   pooling.cc

@@ -11,6 +11,7 @@ std::vector<Operator> elementwise_family();
 std::vector<Operator> indexing_family();
 std::vector<Operator> matrix_family();
 std::vector<Operator> movement_family();
+std::vector<Operator> nested_family();
 std::vector<Operator> normalization_family();
 std::vector<Operator> pooling_family();
 std::vector<Operator> reduction_family();
@@ -33,6 +34,7 @@ const OperatorSet& operators() {
              ops::indexing_family,
              ops::matrix_family,
              ops::movement_family,
+             ops::nested_family,
              ops::normalization_family,
              ops::pooling_family,
              ops::reduction_family,

@@ -1,6 +1,7 @@
 #include "tercel/pull.h"
 
 #include "hub/model_files.h"
+#include "import/onnx/import.h"
 #include "tercel/model.h"
 #include "tercel/tokenizer.h"
 
@@ -11,7 +12,8 @@ std::filesystem::path pull(const std::string& model) {
   const Model loaded(model);
   const hub::ModelFiles files(model);
   if (files.find("tokenizer.json") || files.find("vocab.txt")) const Tokenizer tokenizer(model);
-  return files.require("config.json").parent_path();
+  const auto config = files.find("config.json");
+  return (config ? *config : files.require(onnx::find_model_file(files).value())).parent_path();
 }
 
 }  // namespace tercel

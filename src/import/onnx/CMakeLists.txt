@@ -1,4 +1,16 @@
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
 tercel_library(import_onnx
+  deferred.cc
+  elements.cc
+  import.cc
+  node.cc
+  order.cc
+  proto.cc
   rows.cc
+  scope.cc
+  tensors.cc
   rows/constant.cc
+  rows/control.cc
   PUBLIC tercel_ops tercel_hub tercel_passes)
+target_include_directories(tercel_import_onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

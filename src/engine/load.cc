@@ -1,0 +1,27 @@
+#include "base/error.h"
+#include "engine/compile.h"
+#include "hub/model_files.h"
+#include "import/hf/import.h"
+#include "import/onnx/import.h"
+
+namespace tercel {
+
+Graph load_graph(const std::string& model) {
+  const hub::ModelFiles files(model);
+  std::optional<std::string> export_file;
+  if (onnx::names_onnx_file(files)) {
+    export_file = onnx::find_model_file(files);
+  } else {
+    try {
+      return hf::import_model(files, hf::Head::Declared, hf::Layout::Padded).graph;
+    } catch (const Error& error) {
+      // An export stands in for safetensors that are missing, or of an unknown architecture.
+      if (error.code() != ErrorCode::NotFound && error.code() != ErrorCode::Unsupported) throw;
+      export_file = onnx::find_model_file(files);
+      if (!export_file) throw;
+    }
+  }
+  return onnx::import_model(files, *export_file);
+}
+
+}  // namespace tercel
