@@ -7,6 +7,7 @@
 #include "base/convert.h"
 #include "base/element_type.h"
 #include "import/onnx/elements.h"
+#include "import/onnx/rows.h"
 #include "import/onnx/scope.h"
 
 namespace tercel::onnx {
@@ -184,6 +185,20 @@ Dim OnnxNode::dim_of(size_t index) { return only(dims_of(index), index); }
 int64_t OnnxNode::integer_of(size_t index) { return only(integers_of(index), index); }
 int64_t OnnxNode::axis_of(size_t index) { return only(axes_of(index), index); }
 double OnnxNode::number_of(size_t index) { return only(numbers_of(index), index); }
+
+Value* OnnxNode::delegate(std::string_view op_type, std::vector<Value*> inputs) {
+  const Row* row = find_row("", op_type);
+  if (row == nullptr) fail(ErrorCode::Unsupported, "{} is not supported", op_type);
+  const NodeProto proto{
+      .name = proto_.name, .op_type = op_type, .outputs = {"y"}, .attributes = proto_.attributes};
+  OnnxNode other(scope_, proto, std::move(inputs));
+  other.attributes_read_ = attributes_read_;
+  Value* output = row->import(other).at(0);
+  attributes_read_ = other.attributes_read_;
+  guessed_symbols_ |= other.guessed_symbols_;
+  guessed_numbers_ |= other.guessed_numbers_;
+  return output;
+}
 
 int64_t OnnxNode::known(const Dim& size) {
   guessed_numbers_ |= !size.constant();

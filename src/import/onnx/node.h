@@ -103,6 +103,10 @@ class OnnxNode : public Builder {
   Value* integers_value(const Dims& values) { return Builder::integers(values); }
   Value* constant(Tensor tensor) { return graph().add_constant(std::move(tensor)); }
 
+  /// The first output that an operator of the default domain gives for these inputs and this node's
+  /// attributes. Those of its inputs that are arguments must be constants.
+  Value* delegate(std::string_view op_type, std::vector<Value*> inputs);
+
   Scope& scope() const { return scope_; }
 
  private:
