@@ -10,7 +10,8 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const InstructionSet& set, size_t threads) : context_{set, threads, weights_} {
-    for (const auto list : {attention_lowerings, linear_lowerings, row_lowerings}) {
+    for (const auto list :
+         {attention_lowerings, convolution_lowerings, linear_lowerings, row_lowerings}) {
       std::ranges::copy(list(), std::back_inserter(lowerings_));
     }
   }

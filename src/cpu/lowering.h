@@ -25,6 +25,7 @@ struct Lowering {
 };
 
 std::vector<Lowering> attention_lowerings();
+std::vector<Lowering> convolution_lowerings();
 std::vector<Lowering> linear_lowerings();
 std::vector<Lowering> row_lowerings();
 

@@ -29,6 +29,7 @@ void infer_convolution(Inference& node) {
   shape.push_back(kTransposed ? grouped : whole);
   node.require_shape(2, {shape.back()});
   node.require_shape(3, shape);
+  node.require_shape(4, {shape.back()});
   node.output(x.type, shape);
 }
 
@@ -83,8 +84,11 @@ std::vector<Value*> decompose_fused(Builder& builder, const Node& node) {
   for (const char* name : {"strides", "dilations", "pads", "groups"})
     plain.set(name, *node.attributes.find(name));
   Value* y = builder.add(node.attributes.flag("transposed") ? "ConvTranspose" : "Conv",
-                         {node.input(0), node.input(1), node.input(2)}, plain);
-  if (node.input(3)) y = builder.add("Add", {y, node.input(3)});
+                         {node.input(0), node.input(1)}, plain);
+  if (node.input(4)) y = builder.add("Mul", {y, node.input(4)});
+  for (Value* addend : {node.input(2), node.input(3)}) {
+    if (addend != nullptr) y = builder.add("Add", {y, addend});
+  }
   const Numbers& bounds = node.attributes.numbers("clip");
   if (!bounds.empty())
     y = builder.add("Clip", {y}, {{"lower", bounds.at(0)}, {"upper", bounds.at(1)}});
@@ -119,9 +123,10 @@ std::vector<Operator> convolution_family() {
        .attributes = window,
        .infer = infer_convolution<true>,
        .reference = convolve<true>},
-      // activation(clip(either convolution + residual)), where `activation` names a unary operator.
+      // activation(clip(either convolution * scale + bias + residual)), where `activation` names a
+      // unary operator.
       {.name = "FusedConv",
-       .inputs = {"x", "weight", "bias?", "residual?"},
+       .inputs = {"x", "weight", "bias?", "residual?", "scale?"},
        .attributes =
            Attributes(window).set("transposed", 0).set("clip", Numbers()).set("activation", ""),
        .infer = infer_fused,

@@ -57,12 +57,9 @@ Rule residual() {
 }
 
 Rule activation() {
-  std::vector<Pattern> functions;
-  for (const char* name : {"Gelu", "GeluTanh", "Relu", "Sigmoid", "Silu", "Tanh"}) {
-    functions.push_back(op(name, {op("Linear").as("linear")}));
-  }
   return {
-      "activation", one_of(functions), has_activation, [](Builder& builder, const Match& match) {
+      "activation", activation_of(op("Linear").as("linear")), has_activation,
+      [](Builder& builder, const Match& match) {
         const Node& linear = match.node("linear");
         return builder.add(
             "Linear", linear.inputs,
@@ -71,6 +68,14 @@ Rule activation() {
 }
 
 }  // namespace
+
+Pattern activation_of(const Pattern& operand) {
+  std::vector<Pattern> functions;
+  for (const char* name : {"Gelu", "GeluTanh", "HardSwish", "Relu", "Sigmoid", "Silu", "Tanh"}) {
+    functions.push_back(op(name, {operand}));
+  }
+  return one_of(functions);
+}
 
 std::vector<Rule> linear_fusions() { return {weight_product(), bias(), residual(), activation()}; }
 

@@ -12,9 +12,10 @@ std::vector<NearMiss> optimize(Graph& graph) {
   fold_constants(graph);
   std::vector<NearMiss> misses;
   // A sum between a product and a norm goes to the product, where it costs nothing.
-  for (const auto fusions : {linear_fusions, norm_fusions}) {
+  for (const auto fusions : {conv_fusions, linear_fusions, norm_fusions}) {
     std::ranges::move(rewrite(graph, fusions()), std::back_inserter(misses));
   }
+  fold_constants(graph);
   return misses;
 }
 

@@ -1,6 +1,7 @@
 find_package(hwy REQUIRED)
 
 tercel_library(cpu_kernels
+  convolution.cc sliding.cc winograd.cc
   attention.cc instruction_sets.cc product.cc product_tiles.cc rows.cc
   PUBLIC tercel_base)
 # Only Highway's headers are used: loading its library calibrates a timer, which takes 5 ms.

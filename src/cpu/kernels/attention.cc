@@ -15,8 +15,7 @@ struct Layout {
   Layout(const ProductFormat& format, size_t key_count, size_t depth, size_t width)
       : keys(format, depth, key_count),
         values(format, key_count, width),
-        // An odd number of cache lines spreads the rows over the cache's sets.
-        score_stride(round_up(key_count, 16) | 16),
+        score_stride(spread_stride(key_count)),
         score_bytes(kQueriesAtOnce * score_stride * sizeof(float)),
         band_bytes(std::max(RowBand::scratch_bytes(keys, kQueriesAtOnce),
                             RowBand::scratch_bytes(values, kQueriesAtOnce))) {}

@@ -4,12 +4,14 @@
 #include <string>
 
 #include "base/error.h"
+#include "cpu/kernels/convolution.h"
 
 namespace tercel::cpu {
 namespace {
 
 InstructionSet plain(std::string_view name, Target target) {
-  return {name, &float32_format(target), &float32_format(target), &row_kernels(target)};
+  return {name, &float32_format(target), &float32_format(target), &convolution_kernels(target),
+          &row_kernels(target)};
 }
 
 std::vector<InstructionSet> detect() {

@@ -9,12 +9,15 @@
 
 namespace tercel::cpu {
 
+struct ConvolutionKernels;
+
 struct InstructionSet {
   std::string_view name;
   /// Plain float32 multiply-adds.
   const ProductFormat* float32;
   /// The format for products with constant weights.
   const ProductFormat* weights;
+  const ConvolutionKernels* convolution;
   const RowKernels* rows;
 };
 

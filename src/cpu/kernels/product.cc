@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstring>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "base/memory.h"
@@ -19,6 +19,9 @@ constexpr size_t kBandRows = 96;
 constexpr size_t kGroupColumns = 128;
 // A task of fewer multiply-adds costs more to hand to another thread than to do.
 constexpr size_t kTaskWork = 1 << 17;
+// Reading a weight from memory takes about as long as multiplying this many rows by it.
+constexpr size_t kRowsPerWeightRead = 8;
+constexpr size_t kBandBytes = round_up(sizeof(RowBand), kAlignment);
 
 // Weights count as even if three quarters of each row and column are at least 1/64 of the typical
 // magnitude, and none is over 1024 times it.
@@ -187,7 +190,6 @@ RowBand::RowBand(const PackedColumns& columns, const float* source, size_t strid
 void RowBand::multiply(size_t first, size_t last, const ProductOutput& output) const {
   const PackedColumns& columns = *columns_;
   const ProductFormat& format = columns.format();
-  const size_t panels = columns.panels();
   const size_t group = group_panels(format);
   Strip strip{.row_bytes = row_bytes_, .row_count = count_, .out_stride = output.stride};
   for (size_t begin = first; begin < last; begin += group) {
@@ -207,7 +209,7 @@ void RowBand::multiply(size_t first, size_t last, const ProductOutput& output) c
         strip.epilogue = place.epilogue;
         strip.out = place.data;
         strip.upcoming = panel + 1 < end ? columns.block(panel + 1, block)
-                         : strip.last    ? columns.block(end < panels ? end : 0, 0)
+                         : strip.last    ? columns.block(end, 0)
                                          : columns.block(begin, block + 1);
         format.multiply(strip);
       }
@@ -234,48 +236,88 @@ void RowBand::redo_unheld_rows(size_t first, size_t last, const ProductOutput& o
   }
 }
 
-Product::Product(const PackedColumns& columns, size_t rows, size_t threads)
-    : columns_(columns), rows_(rows) {
-  const ProductFormat& format = columns.format();
-  threads_ = std::clamp<size_t>(rows * columns.depth() * columns.columns() / kTaskWork, 1, threads);
-  // Threads that share a band each pack it, so they get bands of their own where there are enough.
-  size_t bands = std::max<size_t>(1, divide_up(rows, kBandRows));
-  if (bands * 2 > threads_ && bands > 1) bands = round_up(bands, threads_);
-  if (columns.panels() < 2 * threads_) bands = std::max(bands, threads_);
-  band_rows_ = round_up(std::max<size_t>(1, divide_up(rows, bands)), format.tile_rows);
-  bands_ = divide_up(rows, band_rows_);
+BandSplit::BandSplit(Extent rows, Extent columns, size_t work, size_t threads)
+    : rows_(rows),
+      columns_(columns.count),
+      threads_(std::clamp<size_t>(work / kTaskWork, 1, threads)) {
+  bands_ = divide_up(rows.count, rows.most);
+  if (rows.count <= 2 * rows.most &&
+      columns.count >= std::max(rows.count, columns.most * threads_)) {
+    // Few rows by many columns: splitting the columns is more even, and reads each weight once.
+    bands_ = 1;
+  } else if (bands_ * 2 > threads_ || columns.count < rows.count) {
+    // Threads that share a band each prepare it, so they get bands of their own.
+    bands_ = round_up(bands_, threads_);
+  }
+  bands_ = std::max<size_t>(1, std::min(bands_, divide_up(rows.count, rows.step)));
   // Several tasks for each thread even out cores that run at different speeds.
-  const size_t wanted = threads_ == 1 ? 1 : divide_up(threads_ * 6, std::max<size_t>(1, bands_));
-  task_panels_ = std::clamp<size_t>(columns.panels() / wanted, 1, group_panels(format));
-  tasks_per_band_ = divide_up(columns.panels(), task_panels_);
+  const size_t parts = threads_ == 1 ? 1 : divide_up(threads_ * 6, bands_);
+  task_columns_ =
+      round_up(std::clamp<size_t>(columns.count / parts, 1, columns.most), columns.step);
 }
 
-size_t Product::scratch_bytes() const {
-  return threads_ * (kAlignment * 2 + RowBand::scratch_bytes(columns_, band_rows_));
+size_t BandSplit::band_rows() const {
+  return divide_up(divide_up(rows_.count, rows_.step), bands_) * rows_.step;
 }
+
+void BandSplit::run(FunctionRef<void(size_t, Range, bool, Range)> task) const {
+  const size_t steps = divide_up(rows_.count, rows_.step);
+  const size_t parts = divide_up(columns_, task_columns_);
+  struct alignas(kAlignment) Seat {
+    size_t band;
+  };
+  std::array<Seat, kMaxThreads> seats;
+  std::fill_n(seats.begin(), threads_, Seat{SIZE_MAX});
+  parallel_for(threads_, steps == 0 ? 0 : bands_ * parts, [&](size_t index, size_t seat) {
+    const size_t band = index / parts;
+    const size_t row = steps * band / bands_ * rows_.step;
+    const size_t end = std::min(rows_.count, steps * (band + 1) / bands_ * rows_.step);
+    const size_t column = index % parts * task_columns_;
+    task(seat, {row, end - row}, std::exchange(seats[seat].band, band) != band,
+         {column, std::min(task_columns_, columns_ - column)});
+  });
+}
+
+Product::Product(const PackedColumns& columns, size_t rows, size_t threads, bool gathers)
+    : columns_(columns),
+      split_({rows, columns.format().tile_rows, kBandRows},
+             {columns.columns(), columns.format().tile_columns, kGroupColumns},
+             std::max<size_t>(rows, kRowsPerWeightRead) * columns.depth() * columns.columns(),
+             threads),
+      gathered_bytes_(gathers ? split_.band_rows() * spread_stride(columns.depth()) * sizeof(float)
+                              : 0),
+      seat_bytes_(kBandBytes + gathered_bytes_ +
+                  RowBand::scratch_bytes(columns, split_.band_rows())) {}
 
 void Product::run(const float* source, size_t stride, const ProductOutput& output,
                   std::byte* scratch) const {
-  struct Seat {
-    size_t band = SIZE_MAX;
-    RowBand rows;
-  };
-  static_assert(sizeof(Seat) <= kAlignment * 2);
-  const size_t seat_bytes = scratch_bytes() / threads_;
-  for (size_t seat = 0; seat < threads_; ++seat) new (scratch + seat * seat_bytes) Seat;
+  run_bands([&](BandSplit::Range rows,
+                float*) { return MatrixView{source + rows.first * stride, stride}; },
+            output, scratch);
+}
 
-  parallel_for(threads_, bands_ * tasks_per_band_, [&](size_t task, size_t seat_index) {
-    std::byte* memory = scratch + seat_index * seat_bytes;
-    Seat& seat = *std::launder(reinterpret_cast<Seat*>(memory));
-    const size_t band = task / tasks_per_band_;
-    const size_t row = band * band_rows_;
-    if (seat.band != band) {
-      seat = {band, RowBand(columns_, source + row * stride, stride,
-                            std::min(band_rows_, rows_ - row), memory + kAlignment * 2)};
+void Product::run(Gather gather, const ProductOutput& output, std::byte* scratch) const {
+  const size_t stride = spread_stride(columns_.depth());
+  const auto rows_of = [&](BandSplit::Range rows, float* buffer) {
+    gather(rows.first, rows.count, buffer, stride);
+    return MatrixView{buffer, stride};
+  };
+  run_bands(rows_of, output, scratch);
+}
+
+void Product::run_bands(FunctionRef<MatrixView(BandSplit::Range, float*)> rows_of,
+                        const ProductOutput& output, std::byte* scratch) const {
+  const size_t width = columns_.format().tile_columns;
+  split_.run([&](size_t seat, BandSplit::Range rows, bool is_new, BandSplit::Range columns) {
+    std::byte* memory = scratch + seat * seat_bytes_;
+    if (is_new) {
+      const MatrixView source = rows_of(rows, reinterpret_cast<float*>(memory + kBandBytes));
+      new (memory) RowBand(columns_, source.data, source.row_stride, rows.count,
+                           memory + kBandBytes + gathered_bytes_);
     }
-    const size_t first = task % tasks_per_band_ * task_panels_;
-    seat.rows.multiply(first, std::min(columns_.panels(), first + task_panels_),
-                       output.from(row, 0));
+    std::launder(reinterpret_cast<RowBand*>(memory))
+        ->multiply(columns.first / width, divide_up(columns.first + columns.count, width),
+                   output.from(rows.first, 0));
   });
 }
 

@@ -18,6 +18,8 @@ class PackedColumns {
   PackedColumns(const ProductFormat& format, size_t depth, size_t columns);
 
   size_t bytes() const { return panels() * panel_bytes_; }
+  /// Uses `bytes()` of aligned memory that the caller fills block by block.
+  void place(std::byte* memory) { data_ = memory; }
   /// Packs a [depth, columns] matrix into `bytes()` of aligned memory.
   void pack(MatrixView source, std::byte* memory);
   /// The same for constant weights, on several threads, falling back to an exact format where this
@@ -92,23 +94,64 @@ class RowBand {
   bool all_held_ = true;
 };
 
+/// Cuts a product into tasks, each a band of rows by a range of columns. A thread's tasks follow
+/// one another along a band, so it prepares each band once.
+class BandSplit {
+ public:
+  struct Extent {
+    size_t count;
+    /// A part is a multiple of `step`, and at most about `most`.
+    size_t step;
+    size_t most;
+  };
+  struct Range {
+    size_t first;
+    size_t count;
+  };
+
+  /// `work` is the number of multiply-adds.
+  BandSplit(Extent rows, Extent columns, size_t work, size_t threads);
+
+  size_t threads() const { return threads_; }
+  size_t band_rows() const;
+  /// `is_new` is true if the seat's last task was in another band.
+  void run(FunctionRef<void(size_t seat, Range rows, bool is_new, Range columns)> task) const;
+
+ private:
+  Extent rows_;
+  size_t columns_;
+  size_t threads_;
+  size_t bands_;
+  size_t task_columns_;
+};
+
 /// A whole product, split over threads.
 class Product {
  public:
-  Product(const PackedColumns& columns, size_t rows, size_t threads);
+  /// Writes the rows [first, first + count) of the left-hand matrix, `stride` apart.
+  using Gather = FunctionRef<void(size_t first, size_t count, float* rows, size_t stride)>;
 
-  size_t scratch_bytes() const;
+  /// `gathers` says which `run` will be called.
+  Product(const PackedColumns& columns, size_t rows, size_t threads, bool gathers = false);
+
+  size_t scratch_bytes() const { return split_.threads() * seat_bytes_; }
   void run(const float* source, size_t stride, const ProductOutput& output,
            std::byte* scratch) const;
+  /// For rows that lie nowhere in memory, such as a convolution's patches.
+  void run(Gather gather, const ProductOutput& output, std::byte* scratch) const;
 
  private:
+  void run_bands(FunctionRef<MatrixView(BandSplit::Range, float* buffer)> rows_of,
+                 const ProductOutput& output, std::byte* scratch) const;
+
   const PackedColumns& columns_;
-  size_t rows_;
-  size_t band_rows_;
-  size_t bands_;
-  size_t task_panels_;
-  size_t tasks_per_band_;
-  size_t threads_;
+  BandSplit split_;
+  size_t gathered_bytes_;
+  size_t seat_bytes_;
 };
+
+/// A row stride for `count` floats that spreads rows over the cache's sets, and that RowBand reads
+/// in place.
+constexpr size_t spread_stride(size_t count) { return (count + 15) / 16 * 16 | 16; }
 
 }  // namespace tercel::cpu
