@@ -11,8 +11,13 @@ import torch
 import transformers
 
 ROOT = Path(__file__).parent / "models"
-BERT = dict(hidden_size=24, num_hidden_layers=2, num_attention_heads=3, intermediate_size=40)
-DISTILBERT = dict(dim=24, n_layers=2, n_heads=2, hidden_dim=40)
+BERT = {
+    "hidden_size": 24,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 3,
+    "intermediate_size": 40,
+}
+DISTILBERT = {"dim": 24, "n_layers": 2, "n_heads": 2, "hidden_dim": 40}
 
 # Folder: class, configuration, stored type, and the largest shard.
 MODELS = {
