@@ -158,4 +158,10 @@ CASES = {
         Tokens(77),
         (TERCEL, *ONNX_RUNTIME, *OPENVINO_STATIC),
     ),
+    "bert-onnx": Case(
+        "BERT-base, 128 tokens: its ONNX export beside the same weights from safetensors",
+        BERT,
+        Tokens(128),
+        (TERCEL, Setup("tercel", "plain export", "onnx"), ONNX_RUNTIME[0]),
+    ),
 }

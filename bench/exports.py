@@ -1,9 +1,7 @@
 """Converts a model to what each peer opens. The results are kept in build/bench."""
 
-import shutil
 from collections.abc import Callable
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +13,7 @@ import transformers
 
 from bench import fused_onnx
 from bench.cases import Case, Tokens, Transformer
-from bench.data import ROOT
-
-PEER_VERSIONS = "-".join(f"{peer}-{version(peer)}" for peer in ("onnxruntime", "openvino"))
+from bench.data import cached
 
 
 @cache
@@ -42,18 +38,6 @@ def exported(model: Transformer, names: list[str]) -> Any:
     return torch.export.export(module.eval(), samples, dynamic_shapes=(shapes,))
 
 
-def cached(case: Case, name: str, write: Callable[[Path], object]) -> Path:
-    """The file `name`, which `write` makes on first use. An interrupted export is made again."""
-    path = ROOT / "build/bench" / PEER_VERSIONS / case.model.name / name
-    done = path.parent / "done"
-    if not done.exists():
-        shutil.rmtree(path.parent, ignore_errors=True)
-        path.parent.mkdir(parents=True)
-        write(path)
-        done.touch()
-    return path
-
-
 def plain_onnx(case: Case) -> Path:
     def write(path: Path) -> None:
         names = list(case.model.inputs)
@@ -65,7 +49,7 @@ def plain_onnx(case: Case) -> Path:
             verbose=False,
         )
 
-    return cached(case, "onnx/model.onnx", write)
+    return cached(f"{case.model.name}/onnx/model.onnx", write)
 
 
 def fused(case: Case, masked: bool) -> Path:
@@ -73,7 +57,8 @@ def fused(case: Case, masked: bool) -> Path:
         graph = fused_onnx.build(case.model, pytorch_model(case.model, "sdpa"), masked)
         onnx.save(graph, path, save_as_external_data=True, location="model.data")
 
-    return cached(case, f"onnx-fused{'' if masked else '-unmasked'}/model.onnx", write)
+    folder = f"onnx-fused{'' if masked else '-unmasked'}"
+    return cached(f"{case.model.name}/{folder}/model.onnx", write)
 
 
 def openvino_ir(case: Case, masked: bool, static: bool) -> Path:
@@ -90,7 +75,7 @@ def openvino_ir(case: Case, masked: bool, static: bool) -> Path:
         openvino.save_model(converted, path, compress_to_fp16=False)
 
     folder = f"openvino-{shape[1] if static else 'dynamic'}{'' if masked else '-unmasked'}"
-    return cached(case, f"{folder}/model.xml", write)
+    return cached(f"{case.model.name}/{folder}/model.xml", write)
 
 
 EXPORTS: dict[str, Callable[[Case], str | Path]] = {

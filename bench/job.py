@@ -1,7 +1,7 @@
 """What the benchmark and its worker processes send each other."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ class Job:
     inputs: Sequence[Any]
     # Whether the engine is given all inputs in one call.
     bulk: bool = False
+    # The values of the inputs' symbolic sizes, for an engine that gains from fixing them.
+    sizes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

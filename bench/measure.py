@@ -8,21 +8,30 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.cases import COMMAND
 from bench.data import ROOT
 from bench.job import Job, Round, Start, Trial
 
 PROGRAMS = ROOT / "build/release"
-ROUND_SECONDS = 0.4
-# How often a set-up is loaded. The median hides a first load that had to fill a cache.
-STARTS = 3
 # After so many rounds, a set-up is dropped if even its best round is so much slower than the best
 # round of another set-up of the same engine.
 SCREENING_ROUNDS = 3
 SCREENING_RATIO = 1.15
+
+
+class EngineFailure(Exception):
+    """An engine stopped, after printing its own reason."""
+
+
+class Schedule(NamedTuple):
+    rounds: int
+    round_seconds: float
+    # How often a set-up is loaded. The median of three hides a load that had to fill a cache.
+    starts: int
 
 
 @dataclass
@@ -62,7 +71,8 @@ class Worker:
         try:
             reply = pickle.load(self.process.stdout)
         except EOFError:
-            raise SystemExit(f"{self.job.setup.engine} ({self.job.setup.name}) failed") from None
+            setup = self.job.setup
+            raise EngineFailure(f"{setup.engine} ({setup.name}) failed") from None
         self.process.send_signal(signal.SIGSTOP)
         return reply
 
@@ -105,7 +115,7 @@ def run_command(job: Job) -> Round:
         # A child's peak starts at its parent's, which is why this process imports no engine.
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        raise SystemExit("tercel qa failed")
+        raise EngineFailure("tercel qa failed")
     return Round(seconds, usage.ru_maxrss * 1024, [json.loads(output)[0]["answer"]])
 
 
@@ -137,29 +147,30 @@ def in_turn(everyone: list[Measurements], rounds: int) -> Iterator[Measurements]
         running.reverse()
 
 
-def measure_cold(trials: list[Trial], rounds: int) -> list[Measurements]:
+def measure_cold(trials: list[Trial], schedule: Schedule) -> list[Measurements]:
     """Each round is a new process, with the files in the page cache."""
     for trial in trials:
         run_cold(Measurements(trial))
     everyone = [Measurements(trial) for trial in trials]
-    for one in in_turn(everyone, rounds):
+    for one in in_turn(everyone, schedule.rounds):
         one.record(run_cold(one))
     return everyone
 
 
-def measure_warm(trials: list[Trial], rounds: int) -> list[Measurements]:
+def measure_warm(trials: list[Trial], schedule: Schedule) -> list[Measurements]:
     """Each set-up keeps one process for all rounds."""
     everyone = [Measurements(trial) for trial in trials]
-    for one in everyone * (STARTS - 1):
+    for one in everyone * (schedule.starts - 1):
         with started(one):
             pass
     with ExitStack() as stack:
         workers = {id(one): stack.enter_context(started(one)) for one in everyone}
-        for one in in_turn(everyone, rounds):
-            one.record(workers[id(one)].ask(ROUND_SECONDS))
+        for one in in_turn(everyone, schedule.rounds):
+            one.record(workers[id(one)].ask(schedule.round_seconds))
     return everyone
 
 
+@cache
 def arithmetic_peak(threads: int) -> float | None:
     """The float32 operations per second that the CPU can do, if the program for it is built."""
     program = PROGRAMS / "tercel_peak"

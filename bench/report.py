@@ -100,11 +100,11 @@ def cell(value: float | None, form: str, scale: float = 1) -> str:
 COLUMNS: dict[str, Callable[[Figures], str]] = {
     "engine": lambda row: row.engine,
     "set-up": lambda row: row.setup,
-    "ms": lambda row: cell(row.seconds, "{:.1f}", 1e3),
+    "ms": lambda row: cell(row.seconds, "{:.2f}" if row.seconds < 0.01 else "{:.1f}", 1e3),
     "speed": lambda row: cell(row.speed, "{:.2f}x"),
     "error": lambda row: cell(row.error, "{:.1e}") + cell(row.agreement, "{:.1%} same"),
     "of peak": lambda row: cell(row.share_of_peak, "{:.0%}"),
-    "load ms": lambda row: cell(row.load, "{:.0f}", 1e3),
+    "load ms": lambda row: cell(row.load, "{:.1f}", 1e3),
     "+ first run": lambda row: cell(row.load_and_run, "{:.0f}", 1e3),
     "process ms": lambda row: cell(row.process, "{:.0f}", 1e3),
     "peak MB": lambda row: cell(row.peak_bytes, "{:.0f}", 1e-6),
@@ -112,21 +112,56 @@ COLUMNS: dict[str, Callable[[Figures], str]] = {
 }
 
 
-def table(rows: list[Figures]) -> str:
-    """A Markdown table whose columns also line up in a terminal."""
-    columns = []
-    for index, (title, cell_of) in enumerate(COLUMNS.items()):
-        cells = [title, *map(cell_of, rows)]
+def markdown(columns: dict[str, list[str]], labels: int) -> str:
+    """A table whose columns also line up in a terminal. The first `labels` of them are words."""
+    aligned = []
+    for index, (title, column) in enumerate(columns.items()):
+        cells = [title, *column]
         width = max(map(len, cells))
-        align, rule = (str.ljust, "-") if index < 2 else (str.rjust, ":")
+        align, rule = (str.ljust, "-") if index < labels else (str.rjust, ":")
         cells.insert(1, rule.rjust(width, "-"))
-        columns.append([align(text, width) for text in cells])
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+        aligned.append([align(text, width) for text in cells])
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*aligned, strict=True))
+
+
+def table(rows: list[Figures]) -> str:
+    return markdown({title: list(map(cell_of, rows)) for title, cell_of in COLUMNS.items()}, 2)
+
+
+def float32_peers(rows: list[Figures]) -> list[Figures]:
+    return [row for row in rows if row.engine != "tercel" and row.precision == "float32"]
+
+
+def load_ratio(row: Figures, peers: list[Figures]) -> float | None:
+    """Over the shortest time in which any of `peers` loaded."""
+    best = min((peer.load for peer in peers if peer.load), default=None)
+    return row.load / best if row.load and best else None
+
+
+def summary(results: dict[str, list[Figures]]) -> str:
+    """A row for each of Tercel's set-ups in each case."""
+    columns: dict[str, list[str]] = {}
+    for name, rows in results.items():
+        peers = float32_peers(rows)
+        fastest = min(peers, key=lambda peer: (-len(peer.rounds), peer.seconds), default=None)
+        uncached = [peer for peer in peers if "cached" not in peer.setup]
+        for row in (row for row in rows if row.engine == "tercel"):
+            cells = {
+                "case": name if row.setup == "default" else f"{name} ({row.setup})",
+                "faster peer": fastest.engine if fastest else "",
+                "its ms": COLUMNS["ms"](fastest) if fastest else "",
+                **{title: COLUMNS[title](row) for title in ("ms", "speed", "error", "load ms")},
+                "load over best peer's": cell(load_ratio(row, peers), "{:.2f}"),
+                "if uncached": cell(load_ratio(row, uncached), "{:.2f}"),
+            }
+            for title, text in cells.items():
+                columns.setdefault(title, []).append(text)
+    return markdown(columns, 2)
 
 
 def against_best_peer(rows: list[Figures]) -> list[str]:
     """Tercel's figures over the best that any float32 peer reached in any set-up."""
-    peers = [row for row in rows if row.engine != "tercel" and row.precision == "float32"]
+    peers = float32_peers(rows)
     lines = []
     for row in rows:
         if peers and row.engine == "tercel":

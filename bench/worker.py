@@ -14,6 +14,8 @@ from typing import Any
 
 from bench.job import Job, Round, Run, Start, fingerprint
 
+LONG_SECONDS = 0.2
+
 
 def peak_bytes() -> int:
     status = Path("/proc/self/status").read_text()
@@ -27,10 +29,14 @@ def run_all(job: Job, run: Run) -> list[Any]:
 
 
 def time_round(job: Job, run: Run, duration: float) -> Round:
-    run(job.inputs[:1])  # Wakes the threads, and refills the caches that other engines emptied.
-    times: list[float] = []
+    # A first run wakes the threads, and refills the caches that other engines emptied. If it is a
+    # whole pass and that long, these cost it nothing, and it counts.
+    began = perf_counter()
+    outputs = run(job.inputs[:1])
+    first = perf_counter() - began
+    times = [first] if len(job.inputs) == 1 and first > max(duration, LONG_SECONDS) else []
     while not times or sum(times) < duration:
-        outputs: list[Any] = []  # The last pass's outputs are freed off the clock.
+        outputs = []  # The last pass's outputs are freed off the clock.
         began = perf_counter()
         outputs = run_all(job, run)
         times.append(perf_counter() - began)

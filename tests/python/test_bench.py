@@ -1,5 +1,7 @@
 """The benchmark's schedule and arithmetic, on made-up measurements."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -53,3 +55,14 @@ def test_screening_drops_slow_set_ups_but_never_an_engine():
     turns = [one.seconds[0] for one in measure.in_turn(everyone, 10)]
     assert turns[:8] == [1.0, 2.0, 1.1, 9.0, 9.0, 1.1, 2.0, 1.0]
     assert [turns.count(time) for time in turns[:4]] == [10, measure.SCREENING_ROUNDS, 10, 10]
+
+
+def test_the_summary_sets_load_time_against_the_best_peer_with_and_without_a_cache():
+    everyone = [measured("tercel", [1]), measured("onnxruntime", [2]), measured("openvino", [3])]
+    rows = report.figures(everyone, None)
+    rows[0] = dataclasses.replace(rows[0], setup="default", load=0.001)
+    rows[1] = dataclasses.replace(rows[1], load=0.010)
+    rows[2] = dataclasses.replace(rows[2], setup="static, cached", load=0.004)
+    cells = [cell.strip() for cell in report.summary({"net": rows}).splitlines()[2].split("|")]
+    assert cells[1:6] == ["net", "onnxruntime", "2000.0", "1000.0", "2.00x"]
+    assert cells[-3:-1] == ["0.25", "0.10"]
