@@ -56,9 +56,11 @@ void attention(benchmark::State& state, const InstructionSet* set) {
   const auto x = random_floats(length * stride);
   const auto y = random_floats(length * stride);
   const auto scratch = allocate_zeroed(attention_scratch_bytes(*set, length, width, width));
-  const AttentionHead head{
-      x.get(), x.get() + width, x.get() + 2 * width, y.get(), stride, stride, length, length, width,
-      width,   0.125F};
+  const AttentionHead head{x.get(), x.get() + width, x.get() + 2 * width,
+                           y.get(), stride,          stride,
+                           stride,  stride,          length,
+                           length,  width,           width,
+                           0.125F};
   for ([[maybe_unused]] auto _ : state) attend(*set, head, scratch.get());
   report(state, 4.0 * length * length * width);
 }

@@ -15,20 +15,16 @@ struct AttentionKernel {
   const InstructionSet& set;
   size_t heads;
   float scale;
+  bool guarded;
 
   // In a packed batch, the longest sequence is at most all the tokens.
   size_t seat_bytes(const Call& call) const {
-    const Operand& value = call.inputs[2];
-    return attention_scratch_bytes(set, value.dim(-2), call.inputs[0].dim(-1) / heads,
-                                   value.dim(-1) / heads);
+    return attention_scratch_bytes(set, call.inputs[2].dim(-2), call.inputs[0].dim(-1) / heads,
+                                   call.outputs[0].dim(-1) / heads);
   }
 
   void operator()(const Call& call) const {
     const ops::AttentionSequences sequences(call);
-    const size_t query_stride = call.inputs[0].dim(-1);
-    const size_t value_stride = call.inputs[2].dim(-1);
-    const size_t depth = query_stride / heads;
-    const size_t width = value_stride / heads;
     const Operand& bias = call.inputs[3];
     std::array<size_t, 4> bias_strides{};
     for (size_t i = 0, stride = 1; i < bias.rank(); stride *= bias.dim(bias.rank() - ++i)) {
@@ -47,23 +43,29 @@ struct AttentionKernel {
       const auto queries = sequences.queries(sequence);
       const auto keys = sequences.keys(sequence);
       const size_t first = queries.count * part / parts;
-      const size_t row = queries.begin + first;
+      const auto query = sequences.head(call.inputs[0], queries, head);
+      const auto key = sequences.head(call.inputs[1], keys, head);
+      const auto value = sequences.head(call.inputs[2], keys, head);
+      const auto out = sequences.head(call.outputs[0], queries, head);
       const size_t bias_offset =
           sequence * bias_strides[0] + head * bias_strides[1] + first * bias_strides[2];
       attend(set,
-             {.query = call.inputs[0].as<float>() + row * query_stride + head * depth,
-              .key = call.inputs[1].as<float>() + keys.begin * query_stride + head * depth,
-              .value = call.inputs[2].as<float>() + keys.begin * value_stride + head * width,
-              .out = call.outputs[0].as<float>() + row * value_stride + head * width,
-              .query_stride = query_stride,
-              .value_stride = value_stride,
+             {.query = call.inputs[0].as<float>() + query.offset + first * query.stride,
+              .key = call.inputs[1].as<float>() + key.offset,
+              .value = call.inputs[2].as<float>() + value.offset,
+              .out = call.outputs[0].as<float>() + out.offset + first * out.stride,
+              .query_stride = query.stride,
+              .key_stride = key.stride,
+              .value_stride = value.stride,
+              .out_stride = out.stride,
               .queries = queries.count * (part + 1) / parts - first,
               .keys = keys.count,
-              .depth = depth,
-              .width = width,
+              .depth = query.width,
+              .width = value.width,
               .scale = scale,
               .bias = {bias.present ? bias.as<float>() + bias_offset : nullptr, bias_strides[2],
-                       bias_strides[3]}},
+                       bias_strides[3]},
+              .guarded = guarded},
              call.scratch + seat * bytes);
     });
   }
@@ -71,7 +73,8 @@ struct AttentionKernel {
 
 Kernel compile_attention(const Node& node, const Context& context) {
   const AttentionKernel kernel{context.set, static_cast<size_t>(node.attributes.integer("heads")),
-                               static_cast<float>(node.attributes.number("scale"))};
+                               static_cast<float>(node.attributes.number("scale")),
+                               node.attributes.flag("guarded")};
   return {fmt::format("attention, {}", context.set.name), kernel,
           [kernel](const Call& call) { return call.threads * kernel.seat_bytes(call); }};
 }

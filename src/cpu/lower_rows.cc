@@ -73,15 +73,17 @@ Kernel compile_binary(const Node& node, const Context& context) {
 
 Kernel compile_layer_norm(const Node& node, const Context& context) {
   const auto epsilon = static_cast<float>(node.attributes.number("epsilon"));
-  return named(context, [kernel = context.set.rows->layer_norm, epsilon](const Call& call) {
-    const size_t width = call.inputs[0].dim(-1);
-    const float* residual = call.inputs[3].as<float>();
-    for_rows(call, width, [&](size_t at) {
-      kernel(call.inputs[0].as<float>() + at, residual ? residual + at : nullptr,
-             call.inputs[1].as<float>(), call.inputs[2].as<float>(), epsilon,
-             call.outputs[0].as<float>() + at, width);
-    });
-  });
+  const bool centred = node.attributes.flag("centred");
+  return named(context,
+               [kernel = context.set.rows->layer_norm, epsilon, centred](const Call& call) {
+                 const size_t width = call.inputs[0].dim(-1);
+                 const float* residual = call.inputs[3].as<float>();
+                 for_rows(call, width, [&](size_t at) {
+                   kernel(call.inputs[0].as<float>() + at, residual ? residual + at : nullptr,
+                          call.inputs[1].as<float>(), call.inputs[2].as<float>(), epsilon, centred,
+                          call.outputs[0].as<float>() + at, width);
+                 });
+               });
 }
 
 bool accepts_softmax(const Node& node, const Context&) {

@@ -23,13 +23,14 @@ void layer_norm(const Call& call) {
   const std::vector<double> bias = read(call.inputs[2]);
   const std::vector<double> residual = read(call.inputs[3]);
   const double epsilon = call.attributes.number("epsilon");
+  const bool centred = call.attributes.flag("centred");
   const size_t width = call.inputs[0].dim(-1);
   for (size_t i = 0; i < residual.size(); ++i) values[i] += residual[i];
   for (size_t start = 0; start < values.size(); start += width) {
     const std::span row(values.data() + start, width);
     double mean = 0;
     for (const double value : row) mean += value;
-    mean /= width;
+    mean = centred ? mean / width : 0;
     double variance = 0;
     for (const double value : row) variance += (value - mean) * (value - mean) / width;
     for (size_t i = 0; i < width; ++i) {
@@ -65,10 +66,11 @@ void softmax(const Call& call) {
 
 std::vector<Operator> normalization_family() {
   return {
-      // Normalises x + residual along the last axis.
+      // Normalises x + residual along the last axis. Unless `centred`, no mean is taken off, which
+      // is RMS normalisation.
       {.name = "LayerNorm",
        .inputs = {"x", "scale?", "bias?", "residual?"},
-       .attributes = {{"epsilon", 1e-5}},
+       .attributes = {{"epsilon", 1e-5}, {"centred", 1}},
        .infer = infer_layer_norm,
        .reference = layer_norm},
       {.name = "Softmax",

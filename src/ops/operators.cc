@@ -1,5 +1,7 @@
 #include "ops/operators.h"
 
+#include <unordered_set>
+
 #include "ir/operator.h"
 
 namespace tercel::ops {
@@ -47,6 +49,17 @@ const OperatorSet& operators() {
     return set;
   }();
   return all;
+}
+
+bool is_elementwise(const Operator& op) {
+  static const auto kNames = [] {
+    std::unordered_set<std::string_view> names;
+    for (const auto family : {ops::elementwise_family, ops::binary_family}) {
+      for (const Operator& member : family()) names.insert(member.name);
+    }
+    return names;
+  }();
+  return kNames.contains(op.name);
 }
 
 }  // namespace tercel

@@ -13,6 +13,7 @@ namespace {
 
 // Folding may add this many elements to a model; beyond it, computing them in each run is cheaper.
 constexpr size_t kMaxGrowth = 1 << 20;
+constexpr size_t kLeastWeightSize = 4096;
 
 bool is_foldable(const Node& node) {
   if (!node.op->reference && !node.op->view) return false;
@@ -60,22 +61,24 @@ std::vector<Tensor> evaluate(const Node& node) {
 }  // namespace
 
 std::optional<std::vector<Tensor>> folded_outputs(const Node& node) {
-  return is_foldable(node) ? std::optional(evaluate(node)) : std::nullopt;
+  if (!is_foldable(node)) return std::nullopt;
+  if (node.is("Transpose") && node.inputs[0]->rank() == 2 &&
+      node.inputs[0]->constant->size() >= kLeastWeightSize)
+    return std::nullopt;
+  return evaluate(node);
 }
 
-void fold_constants(Graph& graph) {
-  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
-    Node& node = *next++;
-    if (!is_foldable(node)) continue;
-    try {
-      const std::vector<Tensor> results = evaluate(node);
-      for (size_t i = 0; i < results.size(); ++i)
-        graph.replace(node.outputs[i], graph.add_constant(results[i]));
-    } catch (const Error& error) {
-      rethrow_in(node.description(), error);
-    }
-    graph.remove_if_dead(node);
+bool fold_node(Graph& graph, Node& node) {
+  if (!is_foldable(node)) return false;
+  try {
+    const std::vector<Tensor> results = evaluate(node);
+    for (size_t i = 0; i < results.size(); ++i)
+      graph.replace(node.outputs[i], graph.add_constant(results[i]));
+  } catch (const Error& error) {
+    rethrow_in(node.description(), error);
   }
+  graph.remove_if_dead(node);
+  return true;
 }
 
 }  // namespace tercel::passes

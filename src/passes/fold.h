@@ -12,11 +12,12 @@ struct Node;
 
 namespace tercel::passes {
 
-/// The outputs of a node that `fold_constants` would replace. The graph is left as it is.
-std::optional<std::vector<Tensor>> folded_outputs(const Node& node);
+/// If the node's inputs are all constants, replaces it by the constants that it computes, unless
+/// those would be much larger than the inputs. Returns whether it did.
+bool fold_node(Graph& graph, Node& node);
 
-/// Replaces each node whose inputs are all constants by the constants that it computes, unless
-/// those would be much larger than the inputs.
-void fold_constants(Graph& graph);
+/// What `fold_node` would put in the node's place, for a graph that is still being built. The
+/// Transpose of a large matrix is not folded here, since a product may yet read it uncopied.
+std::optional<std::vector<Tensor>> folded_outputs(const Node& node);
 
 }  // namespace tercel::passes

@@ -1,6 +1,7 @@
 #include "base/element_type.h"
 #include "ir/operator.h"
 #include "passes/fusions.h"
+#include "passes/values.h"
 
 namespace tercel::passes {
 namespace {
@@ -17,7 +18,7 @@ const char* has_activation(const Match& match) {
 Value* with_addend(Builder& builder, const Match& match, size_t slot) {
   const Node& linear = match.node("linear");
   std::vector<Value*> inputs = linear.inputs;
-  inputs[slot] = match["addend"];
+  inputs[slot] = slot == kBias ? as_vector(builder, match["addend"]) : match["addend"];
   return builder.add("Linear", inputs, linear.attributes);
 }
 
@@ -32,11 +33,31 @@ Rule weight_product() {
           }};
 }
 
+// Gemm takes only matrices, so exporters flatten its input and restore the shape of its output.
+Rule regrouped_rows() {
+  return {"regrouped rows", op("Reshape", {op("Linear", {any("x")}).as("linear")}),
+          [](const Match& match) -> const char* {
+            if (match.node("linear").input(kResidual)) return "the product already has a residual";
+            const Dims& shape = match.root().outputs[0]->shape;
+            const bool kept = !shape.empty() && shape.back() == match["linear"]->shape.back() &&
+                              shape.back().constant() > 0;
+            return kept ? nullptr : kUnrelated;
+          },
+          [](Builder& builder, const Match& match) {
+            const Node& linear = match.node("linear");
+            Dims shape = match.root().outputs[0]->shape;
+            shape.back() = match["x"]->shape.back();
+            std::vector<Value*> inputs = linear.inputs;
+            inputs[0] = reshaped(builder, match["x"], shape);
+            return builder.add("Linear", inputs, linear.attributes);
+          }};
+}
+
 Rule bias() {
   return {"bias", op("Linear").as("linear") + constant("addend"),
           [](const Match& match) -> const char* {
             if (match.node("linear").input(kBias)) return "the product already has a bias";
-            if (match["addend"]->shape != Dims{match["linear"]->shape.back()}) {
+            if (!is_per_column(*match["addend"], *match["linear"])) {
               return "the constant is not one value for each column";
             }
             return has_activation(match);
@@ -77,6 +98,8 @@ Pattern activation_of(const Pattern& operand) {
   return one_of(functions);
 }
 
-std::vector<Rule> linear_fusions() { return {weight_product(), bias(), residual(), activation()}; }
+std::vector<Rule> linear_fusions() {
+  return {weight_product(), regrouped_rows(), bias(), residual(), activation()};
+}
 
 }  // namespace tercel::passes

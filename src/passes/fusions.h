@@ -9,6 +9,14 @@ namespace tercel::passes {
 /// Any function that a product's epilogue can apply, of `operand`.
 Pattern activation_of(const Pattern& operand);
 
+/// LayerNorm and RMSNorm along the last axis, from their formulas, with their scale and bias.
+std::vector<Rule> written_out_norms();
+/// GELU, SiLU, hard-swish and hard-sigmoid, from their formulas.
+std::vector<Rule> activation_fusions();
+/// Attention, from its two products, its softmax, and the scales and masks between them.
+std::vector<Rule> attention_fusions();
+/// Group and instance norms of channels-last values, into nodes that need no Transpose.
+std::vector<Rule> group_norms();
 /// Convolutions with constant weights, and the padding, scale, bias, residual and activation around
 /// them. They leave products of constants to fold.
 std::vector<Rule> conv_fusions();

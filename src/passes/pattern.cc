@@ -7,12 +7,13 @@
 namespace tercel::passes {
 
 struct Pattern::Data {
-  enum class Kind : uint8_t { Any, Constant, Operator, OneOf };
+  enum class Kind : uint8_t { Any, Constant, Operator, OneOf, Found };
 
   Kind kind;
   std::string_view name;
   std::string_view op;
   std::vector<Pattern> parts;
+  bool (*find)(Value*, Match&) = nullptr;
 };
 
 using Kind = Pattern::Data::Kind;
@@ -49,6 +50,12 @@ bool Pattern::match_here(Value* value, Match& match, FunctionRef<bool()> accept)
     return std::ranges::any_of(
         data_->parts, [&](const Pattern& part) { return part.match(value, match, accept); });
   }
+  if (data_->kind == Kind::Found) {
+    const size_t before = match.nodes_.size();
+    if (data_->find(value, match) && accept()) return true;
+    match.nodes_.resize(before);
+    return false;
+  }
   Node* node = value->producer;
   if (node == nullptr || !node->is(data_->op) || node->outputs[0] != value) return false;
   match.nodes_.push_back(node);
@@ -78,5 +85,7 @@ Pattern op(std::string_view name, std::vector<Pattern> inputs) {
 Pattern one_of(std::vector<Pattern> alternatives) {
   return Pattern({.kind = Kind::OneOf, .parts = std::move(alternatives)});
 }
+
+Pattern found(bool (*find)(Value*, Match&)) { return Pattern({.kind = Kind::Found, .find = find}); }
 
 }  // namespace tercel::passes

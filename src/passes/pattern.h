@@ -28,6 +28,9 @@ class Match {
   /// Every node that an operator of the pattern matched.
   const std::vector<Node*>& nodes() const { return nodes_; }
 
+  /// For the function of a `found` pattern, which includes the root first.
+  void include(Node* node) { nodes_.push_back(node); }
+
  private:
   friend class Pattern;
   std::vector<std::pair<std::string_view, Value*>> bindings_;
@@ -59,7 +62,11 @@ Pattern constant(std::string_view name);
 Pattern op(std::string_view name, std::vector<Pattern> inputs = {});
 /// The first of the alternatives that leads to an accepted match.
 Pattern one_of(std::vector<Pattern> alternatives);
+/// What `find` accepts: a family of subgraphs with too many spellings to list.
+Pattern found(bool (*find)(Value*, Match&));
 
+inline Pattern operator-(const Pattern& a, const Pattern& b) { return op("Sub", {a, b}); }
+inline Pattern operator/(const Pattern& a, const Pattern& b) { return op("Div", {a, b}); }
 inline Pattern operator+(const Pattern& a, const Pattern& b) { return op("Add", {a, b}); }
 inline Pattern operator*(const Pattern& a, const Pattern& b) { return op("Mul", {a, b}); }
 

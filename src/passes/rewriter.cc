@@ -44,7 +44,7 @@ bool apply(Graph& graph, Node& node, const Rule& rule, std::vector<NearMiss>& mi
     reason = try_replacing(graph, rule, match);
     return reason == nullptr;
   });
-  if (reason != nullptr) misses.push_back({rule.name, node.description(), reason});
+  if (reason != nullptr && *reason != 0) misses.push_back({rule.name, node.description(), reason});
   return replaced;
 }
 

@@ -20,6 +20,9 @@ struct Rule {
   Value* (*replace)(Builder&, const Match&) = nullptr;
 };
 
+/// A guard's reason for a match that is no near miss, and is not reported.
+inline constexpr const char* kUnrelated = "";
+
 /// A pattern that matched and was not replaced.
 struct NearMiss {
   std::string_view rule;

@@ -185,7 +185,7 @@ TEST_P(Kernels, RowsAreRightAtEveryTail) {
     EXPECT_TRUE(same_bits(out.tensor(), expected[0])) << count;
     set.rows->softmax(a, 1, b, out, count);
     EXPECT_LT(relative_error(out.tensor(), expected[1]), 1e-6) << count;
-    set.rows->layer_norm(a, b, b, a, 1e-5F, out, count);
+    set.rows->layer_norm(a, b, b, a, 1e-5F, true, out, count);
     EXPECT_LT(relative_error(out.tensor(), expected[2]), 1e-5) << count;
   }
 }

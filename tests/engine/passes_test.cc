@@ -1,8 +1,15 @@
 #include <gmock/gmock.h>
 
+#include <array>
+#include <set>
+#include <sstream>
+
 #include "engine/harness.h"
+#include "ir/operator.h"
 #include "ir/text_form.h"
+#include "passes/layout.h"
 #include "passes/optimize.h"
+#include "passes/simplify.h"
 
 namespace tercel::test {
 namespace {
@@ -70,45 +77,138 @@ TEST(Rewriter, RefusesAReplacementOfAnotherShape) {
   EXPECT_EQ(to_text(graph), before);
 }
 
-// Random chains of everything that the fusions look for, with values read twice and broadcasts.
+// One step of a random graph, from the recent value $x, any earlier value $o and a constant $c to
+// the value $y. Of each <a|b> one is chosen, the first most often; the others make near misses.
+// Every value is [n, 4, 4, 4], so that an axis mistaken for another still passes the shape rules.
+constexpr std::array kSteps{
+    "$y = MatMul($x, w, transposed=<0|1>)",
+    "$y = <Add|Sub|Mul|Max>($x, $c)",
+    "$y = <Add|Mul|Min>($o, $x)",
+    "$y = <Relu|Gelu|Tanh>($x)",
+    "$y = LayerNorm($x, row, epsilon=0.1, centred=<1|0>)",
+    "$y = Transpose($x, order=[0, <2, 3, 1|3, 1, 2|2, 1, 3|1, 3, 2>])",
+    "$y = Transpose($x, order=[0, <3, 1, 2|2, 3, 1|3, 2, 1>])",
+    "$y = Softmax($x, axis=<1|2|-1>)",
+    R"($a = Reshape($x, shape=[n, <2, 2, 4, 4|4, 2, 2, 4|8, 2, 1, 4|2, 4, 4, 2>])
+       $b = Transpose($a, order=[0, <2, 1, 3, 4|4, 1, 2, 3|1, 4, 3, 2>])
+       $y = Reshape($b, shape=[n, 4, 4, 4]))",
+    R"($a = Reduce($x, function=<mean|max>, axes=[<2, 3|1|1, 2>])
+       $b = Expand($a, shape=[n, 4, 4, 4])
+       $y = Mul($o, <$a|$b>))",
+    R"($a = Concat($x, $o, axis=1)
+       $b = Pad($a, before=[0, 0, 1, 0], after=[0, 0, 0, 2], mode=<edge|constant>)
+       $y = Slice($b, starts=[0, 1, <0|1>, 5], sizes=[n, 4, 4, 4], steps=[1, <1|2>, 1, -1]))",
+    R"($a = Resize($x, shape=[n, 4, 8, 5], scales=[1, 1, 2, 0], mode=<linear|nearest>)
+       $y = Slice($a, starts=[0, 0, 2, 1], sizes=[n, 4, 4, 4], steps=[1, 1, 1, 1]))",
+    R"($a = <Div|Mul>($x, <root2|half>)
+       $b = <Erf|Tanh>($a)
+       $d = <Add|Sub>(one, $b)
+       $e = Mul(<$x|$o>, half)
+       $y = Mul($d, $e))",
+    R"($a = Add($x, <three|one>)
+       $b = Clip($a, lower=<0|-1>, upper=<6|5>)
+       $d = Mul(<$x|$o|one>, $b)
+       $y = Div($d, <six|three>))",
+    R"($a = Reduce($x, function=<mean|max>, axes=[<3|1>])
+       $b = Sub($x, $a)
+       $d = Mul($b, $b)
+       $e = Reduce($d, function=<mean|sum>, axes=[<3|1>])
+       $f = Add($e, half)
+       $g = Sqrt($f)
+       $h = Div(<$b|$x>, $g)
+       $y = <Mul|Add>($h, $c))",
+    R"($a = Mul($x, <half|$c>)
+       $b = MatMul($a, $o, transposed=<1|0>)
+       $d = <Add|Sub|Mul>($b, $c)
+       $e = Where(mask, <lowest, $d|$d, lowest|half, $d>)
+       $f = <Mul|Div>($e, half)
+       $g = Softmax($f, axis=<3|2>)
+       $y = MatMul($g, <$o|$x>, transposed=<0|1>))",
+};
+
 std::string random_graph(std::mt19937& random) {
-  std::string text =
-      "input v0: float32[n, 6]\nconstant w: float32[6, 6]\nconstant c0: float32[6]\n"
-      "constant c1: float32[]\nconstant c2: float32[1, 6]\n";
-  const auto recent = [&](size_t i) {
-    return "v" + std::to_string(random() % 4 == 0 ? random() % i : i - 1);
-  };
-  for (size_t i = 1; i <= 10; ++i) {
-    const std::string x = recent(i);
-    const std::string other = "v" + std::to_string(random() % i);
-    const std::string constant = "c" + std::to_string(random() % 3);
-    const std::vector<std::vector<std::string>> nodes{{"MatMul(", x, ", w"},
-                                                      {"MatMul(", x, ", w, transposed=1"},
-                                                      {"Add(", x, ", ", constant},
-                                                      {"Add(", other, ", ", x},
-                                                      {"Sub(", constant, ", ", x},
-                                                      {"Gelu(", x},
-                                                      {"Relu(", x},
-                                                      {"LayerNorm(", x, ", c0, epsilon=0.1"}};
-    text += "v" + std::to_string(i) + " = ";
-    for (const std::string& part : nodes[random() % nodes.size()]) text += part;
-    text += ")\n";
-    if (i == 10 || random() % 8 == 0) text += "output v" + std::to_string(i) + "\n";
+  std::string text = R"(input v0y: float32[n, 4, 4, 4]
+    constant w: float32[4, 4]
+    constant row: float32[4]
+    constant channel: float32[4, 1, 1]
+    constant plane: float32[1, 1, 4, 4]
+    constant mask: bool[4, 4] = {1, 1, 1, 1, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 1, 0}
+    constant lowest: float32[] = {-1e35}
+    constant half: float32[] = {0.5}
+    constant one: float32[1] = {1}
+    constant root2: float32[] = {1.4142135}
+    constant three: float32[] = {3}
+    constant six: float32[] = {6}
+)";
+  const auto value = [](size_t step, char part) { return "v" + std::to_string(step) + part; };
+  for (size_t i = 1; i <= 7; ++i) {
+    std::string step = kSteps[random() % kSteps.size()];
+    for (size_t at = 0; (at = step.find('<')) != std::string::npos;) {
+      const size_t length = step.find('>') - at;
+      std::istringstream stream(step.substr(at + 1, length - 1));
+      std::vector<std::string> choices;
+      for (std::string choice; std::getline(stream, choice, '|');) choices.push_back(choice);
+      step.replace(at, length + 1, choices[random() % 2 == 0 ? 0 : random() % choices.size()]);
+    }
+    const bool has_parts = step.find("$b") != std::string::npos;
+    const std::map<char, std::string> operands{
+        {'x', value(random() % 4 == 0 ? random() % i : i - 1, 'y')},
+        {'o', value(random() % i, 'y')},
+        {'c', std::array{"row", "channel", "plane", "half", "one"}[random() % 5]}};
+    for (size_t at = 0; (at = step.find('$')) != std::string::npos;) {
+      const char part = step[at + 1];
+      step.replace(at, 2, operands.contains(part) ? operands.at(part) : value(i, part));
+    }
+    text += step + "\n";
+    if (i == 7 || random() % 8 == 0) text += "output " + value(i, 'y') + "\n";
+    if (has_parts && random() % 8 == 0) text += "output " + value(i, 'b') + "\n";
   }
   return text;
 }
 
 TEST(Passes, KeepTheResultsOfRandomGraphs) {
   std::mt19937 random(1);
+  std::set<std::string_view> reached;
   for (int i = 0; i < 300; ++i) {
     const std::string text = random_graph(random);
-    const Inputs inputs = random_inputs(parse(text), {{"n", 9}});
+    const Inputs inputs = random_inputs(parse(text), {{"n", 2}});
     const auto expected = run(compile(parse(text), {}), inputs);
-    const auto actual =
-        run(compile(parse(text), {cpu::instruction_sets().data(), 2, true}), inputs);
+    Graph graph = parse(text);
+    optimize(graph);
+    for (const Node& node : graph.nodes()) reached.insert(node.op->name);
+    const auto actual = run(compile(std::move(graph), {cpu::instruction_sets().data(), 2}), inputs);
     for (size_t j = 0; j < expected.size(); ++j)
       ASSERT_LT(relative_error(actual[j], expected[j]), 1e-4) << text;
   }
+  EXPECT_THAT(reached, testing::IsSupersetOf({"Attention", "HardSwish", "HardSigmoid", "Linear"}));
+}
+
+int64_t elements_transposed(const Graph& graph) {
+  int64_t total = 0;
+  for (const Node& node : graph.nodes()) {
+    if (node.is("Transpose"))
+      total += product(node.outputs[0]->shape).evaluate(std::array{int64_t{64}});
+  }
+  return total;
+}
+
+TEST(Layout, NeverTransposesMore) {
+  std::mt19937 random(2);
+  int improved = 0;
+  for (int i = 0; i < 300; ++i) {
+    const std::string text = random_graph(random);
+    Graph graph = parse(text);
+    simplify(graph);
+    merge_duplicates(graph);
+    const int64_t before = elements_transposed(graph);
+    choose_layouts(graph);
+    drop_idle_transposes(graph);
+    simplify(graph);
+    merge_duplicates(graph);
+    ASSERT_LE(elements_transposed(graph), before) << text;
+    improved += elements_transposed(graph) < before;
+  }
+  EXPECT_GT(improved, 0);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "cpu/kernels/attention.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/memory.h"
 #include "base/shape.h"
@@ -38,7 +39,7 @@ void attend(const InstructionSet& set, const AttentionHead& head, std::byte* scr
   Layout layout(*set.float32, head.keys, head.depth, head.width);
   auto* scores = reinterpret_cast<float*>(scratch);
   std::byte* band = scratch + layout.score_bytes;
-  layout.keys.pack({head.key, 1, head.query_stride}, band + layout.band_bytes);
+  layout.keys.pack({head.key, 1, head.key_stride}, band + layout.band_bytes);
   layout.values.pack({head.value, head.value_stride},
                      band + layout.band_bytes + layout.keys.bytes());
 
@@ -56,9 +57,11 @@ void attend(const InstructionSet& set, const AttentionHead& head, std::byte* scr
         scale = 1;
       }
       set.rows->softmax(row, scale, bias, row, head.keys);
+      // A softmax is NaN everywhere or nowhere.
+      if (head.guarded && head.keys > 0 && std::isnan(row[0])) std::fill_n(row, head.keys, 0.0F);
     }
     RowBand(layout.values, scores, layout.score_stride, count, band)
-        .multiply({head.out + first * head.value_stride, head.value_stride});
+        .multiply({head.out + first * head.out_stride, head.out_stride});
   }
 }
 

@@ -12,9 +12,10 @@ struct AttentionHead {
   const float* key;
   const float* value;
   float* out;
-  /// The row stride of `query` and `key`, and that of `value` and `out`.
   size_t query_stride;
+  size_t key_stride;
   size_t value_stride;
+  size_t out_stride;
   size_t queries;
   size_t keys;
   /// The head's width in `query` and `key`, and in `value` and `out`.
@@ -23,6 +24,8 @@ struct AttentionHead {
   float scale;
   /// [queries, keys], or null. Either stride may be 0.
   MatrixView bias;
+  /// Whether weights that are NaN count as zero.
+  bool guarded = false;
 };
 
 size_t attention_scratch_bytes(const InstructionSet& set, size_t keys, size_t depth, size_t width);

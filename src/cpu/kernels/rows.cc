@@ -159,18 +159,19 @@ void softmax(const float* in, float scale, const float* bias, float* out, size_t
 
 // The variance is summed around the mean, which stays accurate where the mean dwarfs the spread.
 void layer_norm(const float* in, const float* residual, const float* scale, const float* bias,
-                float epsilon, float* out, size_t count) {
+                float epsilon, bool centred, float* out, size_t count) {
   const auto element = [&](size_t i, size_t lanes) TERCEL_LAMBDA {
     return residual ? hn::Add(load(in + i, lanes), load(residual + i, lanes)) : load(in + i, lanes);
   };
   Vector total = splat(0);
-  for_each_vector(count, [&](size_t i, size_t lanes)
-                             TERCEL_LAMBDA { total = hn::Add(total, element(i, lanes)); });
+  for_each_vector(centred ? count : 0, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    total = hn::Add(total, element(i, lanes));
+  });
   const Vector mean = splat(sum_of(total) / count);
   Vector squares = splat(0);
   for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
-    const Vector centred = first_lanes(hn::Sub(element(i, lanes), mean), lanes, splat(0));
-    squares = hn::Add(squares, hn::Mul(centred, centred));
+    const Vector deviation = first_lanes(hn::Sub(element(i, lanes), mean), lanes, splat(0));
+    squares = hn::Add(squares, hn::Mul(deviation, deviation));
   });
   const Vector inverse = splat(1 / std::sqrt(sum_of(squares) / count + epsilon));
   for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {

@@ -24,7 +24,7 @@ struct RowKernels {
   void (*softmax)(const float* in, float scale, const float* bias, float* out, size_t count);
   /// out = normalised(in + residual) * scale + bias. `residual`, `scale` and `bias` may be null.
   void (*layer_norm)(const float* in, const float* residual, const float* scale, const float* bias,
-                     float epsilon, float* out, size_t count);
+                     float epsilon, bool centred, float* out, size_t count);
   /// Does that many operations as fast as the CPU can, to measure its peak.
   float (*multiply_add_in_registers)(size_t operations);
 };
