@@ -119,7 +119,7 @@ def main() -> None:
         if arguments.json:
             cases = {key: list(map(dataclasses.asdict, value)) for key, value in results.items()}
             arguments.json.write_text(json.dumps({"threads": arguments.threads, "cases": cases}))
-    if len(results) > 1:
+    if len(results) > 1 and "tercel" in arguments.engines:
         print(f"## Summary\n\n{report.summary(results)}")
     if faults:
         sys.exit("\n".join(faults))

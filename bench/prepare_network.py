@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import openvino
+from PIL import Image
 
-from bench.data import EXPORTED, cached, shared_path
+from bench.data import EXPORTED, cached, data_path, shared_path
 from bench.job import Job, Tensors, Trial
 from bench.network_cases import Family, Network
 
@@ -32,6 +33,13 @@ def network_file(network: Network) -> Path:
     return path
 
 
+def portrait(size: int) -> Any:
+    """As SINet takes it. On noise, its output is exactly 0 and 1, which would test nothing."""
+    photo = Image.open(data_path("photos/astronaut.png")).convert("RGB").resize((size, size))
+    pixels = (np.asarray(photo)[..., ::-1] - (102.89, 111.25, 126.91)) / (62.93, 62.82, 66.36) / 255
+    return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
+
+
 def seeded_input(name: str, shape: list[int], sizes: Mapping[str, int]) -> Any:
     random = np.random.default_rng(list(name.encode()))
     match name:
@@ -41,6 +49,8 @@ def seeded_input(name: str, shape: list[int], sizes: Mapping[str, int]) -> Any:
             return np.ones(shape, np.int64)
         case "token_type_ids":
             return np.zeros(shape, np.int64)
+        case "data":
+            return portrait(shape[-1])
         case "position_ids":
             return np.tile(sizes["past"] + np.arange(shape[1]), (shape[0], 1))
     return random.standard_normal(shape, np.float32)
@@ -107,9 +117,6 @@ def prepare(network: Network, engines: Collection[str], threads: int) -> list[Tr
     def write_static(file: Path) -> None:
         model = openvino.Core().read_model(path)
         model.reshape({name: list(value.shape) for name, value in feed.items()})
-        for ports, names in ((model.inputs, feed), (model.outputs, expected)):
-            for port, name in zip(ports, names, strict=True):
-                port.get_tensor().set_names({name})
         openvino.save_model(model, file, compress_to_fp16=False)
         file.with_name("operations.txt").write_text(str(operation_count(model)))
 

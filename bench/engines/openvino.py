@@ -26,14 +26,16 @@ def load(job: Job, streams: bool = False, cache: bool = False) -> Run:
     if cache:
         settings["CACHE_DIR"] = str(Path(job.model).parent / "cache")
     model = openvino.Core().compile_model(job.model, "CPU", settings)
-    inputs = [port.any_name for port in model.inputs]
-    outputs = [port.any_name for port in model.outputs]
+    # A port also gets the names of the nodes next to it that were compiled away.
+    inputs = {name for port in model.inputs for name in port.names}
+    outputs = [port.names for port in model.outputs]
 
     def used(feed: Tensors) -> Tensors:
-        return {name: feed[name] for name in inputs}
+        return {name: value for name, value in feed.items() if name in inputs}
 
     def results(request: Any) -> Tensors:
-        return {name: request.get_tensor(name).data.copy() for name in outputs}
+        values = (tensor.data.copy() for tensor in request.output_tensors)
+        return {name: value for names, value in zip(outputs, values, strict=True) for name in names}
 
     if not streams:
         request = model.create_infer_request()
