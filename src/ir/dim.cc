@@ -247,6 +247,13 @@ Dim max(const Dim& a, const Dim& b) {
 Dim broadcast(const Dim& a, const Dim& b) {
   const auto absorbs = [](const Dim& whole, const Dim& part) {
     const Dim::Atom* atom = whole.constant_ == 0 ? whole.only_atom() : nullptr;
+    // A table of positions that is cut to a sequence's length, min(512, n), gives way to n.
+    const Dim::Atom* cut = part.constant_ == 0 ? part.only_atom() : nullptr;
+    if (cut && cut->function == Dim::Function::Min &&
+        ((cut->a == whole && cut->b.constant() > 0) ||
+         (cut->b == whole && cut->a.constant() > 0))) {
+      return true;
+    }
     return part == 1 || part == whole || (whole.constant() && whole != 1) ||
            (atom && atom->function == Dim::Function::Broadcast &&
             (atom->a == part || atom->b == part));

@@ -5,6 +5,7 @@ tercel_library(ops
   convolution.cc
   elementwise.cc
   family.cc
+  fourier.cc
   indexing.cc
   matrix.cc
   movement.cc
@@ -12,10 +13,12 @@ tercel_library(ops
   normalization.cc
   operators.cc
   pooling.cc
-  reduction.cc
   recurrent.cc
+  reduction.cc
   reference.cc
   resize.cc
+  sampling.cc
+  selection.cc
   shape.cc
   window.cc
   PUBLIC tercel_ir)

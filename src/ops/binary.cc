@@ -103,8 +103,6 @@ int64_t integer_power(int64_t base, int64_t exponent) {
 constexpr auto kPlus = [](auto a, auto b) { return a + b; };
 constexpr auto kMinus = [](auto a, auto b) { return a - b; };
 constexpr auto kTimes = [](auto a, auto b) { return a * b; };
-constexpr auto kSmaller = [](auto a, auto b) { return std::isnan(b) || b < a ? b : a; };
-constexpr auto kLarger = [](auto a, auto b) { return std::isnan(b) || b > a ? b : a; };
 constexpr auto kSame = [](auto a, auto b) -> decltype(a) { return a == b; };
 constexpr auto kBelow = [](auto a, auto b) -> decltype(a) { return a < b; };
 constexpr auto kAtMost = [](auto a, auto b) -> decltype(a) { return a <= b; };
@@ -115,14 +113,15 @@ constexpr Rule kMul{kTimes, kTimes, nullptr, [](const Dim& a, const Dim& b) { re
                     true};
 constexpr Rule kDiv{[](double a, double b) { return a / b; }, quotient, quotient,
                     symbolic_quotient};
-constexpr Rule kMod{[](double a, double b) { return floored(std::fmod(a, b), b); }, rest,
-                    [](int64_t a, int64_t b) { return floored(rest(a, b), b); },
-                    [](const Dim& a, const Dim& b) { return a - b * floor_divide(a, b); }};
+constexpr Rule kMod{
+    [](double a, double b) { return std::copysign(floored(std::fmod(a, b), b), b); }, rest,
+    [](int64_t a, int64_t b) { return floored(rest(a, b), b); },
+    [](const Dim& a, const Dim& b) { return a - b * floor_divide(a, b); }};
 constexpr Rule kRemainder{
     ::fmod, rest, rest, [](const Dim& a, const Dim& b) { return a - b * symbolic_quotient(a, b); }};
 constexpr Rule kPow{::pow, natural_power, integer_power};
-constexpr Rule kMin{kSmaller, kSmaller, kSmaller, min, true};
-constexpr Rule kMax{kLarger, kLarger, kLarger, max, true};
+constexpr Rule kMin{smaller, smaller, smaller, min, true};
+constexpr Rule kMax{larger, larger, larger, max, true};
 constexpr Rule kPRelu{
     [](double x, double slope) { return x < 0 ? x * slope : x; },
     [](uint64_t x, uint64_t) { return x; },

@@ -76,14 +76,35 @@ void infer_not(Inference& node) {
               map_contents(node, ElementType::Bool, shape, [](const Dims& x) { return 1 - x[0]; }));
 }
 
-void infer_cast(Inference& node) {
+ElementType target_type(const Inference& node) {
   const std::string& name = node.attributes().text("to");
   const auto type = find_element_type(name);
   if (!type) fail(ErrorCode::InvalidArgument, "there is no element type '{}'", name);
+  return *type;
+}
+
+void infer_cast(Inference& node) {
+  const ElementType type = target_type(node);
   const Dims& shape = node.input(0).shape;
-  node.output(*type, shape, map_contents(node, *type, shape, [&](const Dims& x) {
-    return type == ElementType::Bool ? 1 - is_equal(x[0], 0) : x[0];
-  }));
+  node.output(type, shape, map_contents(node, type, shape, [&](const Dims& x) {
+                return type == ElementType::Bool ? 1 - is_equal(x[0], 0) : x[0];
+              }));
+}
+
+void infer_bit_cast(Inference& node) {
+  const ElementType type = target_type(node);
+  const Value& x = node.input(0);
+  if (size_of(type) != size_of(x.type)) {
+    fail(ErrorCode::InvalidArgument, "{} and {} differ in width", name_of(x.type), name_of(type));
+  }
+  node.output(type, x.shape);
+}
+
+// A bool must stay 0 or 1.
+void bit_cast(const Call& call) {
+  const Operand& y = call.outputs[0];
+  convert(y.type == ElementType::Bool ? ElementType::UInt8 : y.type, call.inputs[0].data, y.type,
+          y.data, y.size);
 }
 
 void cast(const Call& call) {
@@ -108,6 +129,7 @@ std::vector<Operator> elementwise_family() {
       unary("Cosh", map<::cosh>),
       unary("Erf", map<::erf>),
       unary("Exp", map<::exp>),
+      unary("Expm1", map<::expm1>),
       unary("Floor", map<::floor>),
       unary("Gelu", map<gelu>),
       unary("GeluTanh", map<gelu_tanh>),
@@ -115,6 +137,7 @@ std::vector<Operator> elementwise_family() {
       unary("HardSwish", map<hard_swish>),
       unary("LeakyRelu", leaky_relu, {{"alpha", 0.01}}),
       unary("Log", map<::log>),
+      unary("Log1p", map<::log1p>),
       unary("Neg", map<negative>),
       unary("Reciprocal", map<reciprocal>),
       unary("Relu", map<relu>),
@@ -131,6 +154,11 @@ std::vector<Operator> elementwise_family() {
       unary("Tanh", map<::tanh>),
       {.name = "IsNaN", .inputs = {"x"}, .infer = infer_is_nan, .reference = map<is_nan>},
       {.name = "Not", .inputs = {"x"}, .infer = infer_not, .reference = map<is_zero>},
+      {.name = "BitCast",
+       .inputs = {"x"},
+       .attributes = {{"to", "float32"}},
+       .infer = infer_bit_cast,
+       .reference = bit_cast},
       {.name = "Cast",
        .inputs = {"x"},
        .attributes = {{"to", "float32"}},

@@ -1,4 +1,6 @@
-// Matrix products.
+// Matrix products and determinants.
+#include <algorithm>
+
 #include "base/element_type.h"
 #include "ops/family.h"
 
@@ -86,6 +88,42 @@ std::vector<Value*> decompose_linear(Builder& builder, const Node& node) {
   return {activation.empty() ? y : builder.add(activation, {y})};
 }
 
+void infer_determinant(Inference& node) {
+  node.require_floating(0);
+  node.require_rank(0, 2, kMaxRank);
+  const Dims& shape = node.input(0).shape;
+  node.require_equal(shape.back(), shape[shape.size() - 2], "the number of columns");
+  node.output(node.input(0).type, Dims(shape.begin(), shape.end() - 2));
+}
+
+// Gaussian elimination with partial pivoting.
+double determinant_of(double* matrix, size_t size) {
+  const auto row = [&](size_t index) { return matrix + index * size; };
+  double result = 1;
+  for (size_t k = 0; k < size; ++k) {
+    size_t pivot = k;
+    for (size_t i = k + 1; i < size; ++i) {
+      if (std::abs(row(i)[k]) > std::abs(row(pivot)[k])) pivot = i;
+    }
+    if (pivot != k) std::swap_ranges(row(k), row(k + 1), row(pivot));
+    result *= pivot == k ? row(k)[k] : -row(k)[k];
+    for (size_t i = k + 1; i < size && row(k)[k] != 0; ++i) {
+      const double factor = row(i)[k] / row(k)[k];
+      for (size_t j = k; j < size; ++j) row(i)[j] -= factor * row(k)[j];
+    }
+  }
+  return result;
+}
+
+void determinant(const Call& call) {
+  Numbers matrices = read(call.inputs[0]);
+  const size_t size = call.inputs[0].dim(-1);
+  Numbers results(call.outputs[0].size);
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = determinant_of(matrices.data() + i * size * size, size);
+  write(call.outputs[0], results);
+}
+
 }  // namespace
 
 std::vector<Operator> matrix_family() {
@@ -102,6 +140,7 @@ std::vector<Operator> matrix_family() {
        .attributes = {{"transposed", 0}, {"activation", ""}},
        .infer = infer_linear,
        .decompose = decompose_linear},
+      {.name = "Det", .inputs = {"x"}, .infer = infer_determinant, .reference = determinant},
   };
 }
 

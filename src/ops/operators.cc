@@ -10,15 +10,18 @@ std::vector<Operator> attention_family();
 std::vector<Operator> binary_family();
 std::vector<Operator> convolution_family();
 std::vector<Operator> elementwise_family();
+std::vector<Operator> fourier_family();
 std::vector<Operator> indexing_family();
 std::vector<Operator> matrix_family();
 std::vector<Operator> movement_family();
 std::vector<Operator> nested_family();
 std::vector<Operator> normalization_family();
 std::vector<Operator> pooling_family();
+std::vector<Operator> recurrent_family();
 std::vector<Operator> reduction_family();
 std::vector<Operator> resize_family();
-std::vector<Operator> recurrent_family();
+std::vector<Operator> sampling_family();
+std::vector<Operator> selection_family();
 std::vector<Operator> shape_family();
 
 }  // namespace tercel::ops
@@ -33,15 +36,18 @@ const OperatorSet& operators() {
              ops::binary_family,
              ops::convolution_family,
              ops::elementwise_family,
+             ops::fourier_family,
              ops::indexing_family,
              ops::matrix_family,
              ops::movement_family,
              ops::nested_family,
              ops::normalization_family,
              ops::pooling_family,
+             ops::recurrent_family,
              ops::reduction_family,
              ops::resize_family,
-             ops::recurrent_family,
+             ops::sampling_family,
+             ops::selection_family,
              ops::shape_family,
          }) {
       for (Operator& op : family()) set.add(std::move(op));

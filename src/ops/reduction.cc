@@ -1,5 +1,7 @@
 // Operators that combine the elements along axes.
 #include <cmath>
+#include <numbers>
+#include <utility>
 
 #include "base/element_type.h"
 #include "ops/contents.h"
@@ -53,8 +55,6 @@ T extreme(ElementType type, bool greatest) {
 
 template <class T>
 void reduce_as(const Call& call) {
-  // Integers are summed without a sign, so that they wrap around.
-  using Total = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
   const Operand& x = call.inputs[0];
   const Operand& y = call.outputs[0];
   const Function function = function_of(call.attributes);
@@ -66,11 +66,10 @@ void reduce_as(const Call& call) {
   for (size_t i = 0; i < values.size(); ++i) {
     T& total = totals[targets[i]];
     const T value = values[i];
-    if (!orders) {
-      total = function == Function::Product ? Total(total) * value : Total(total) + value;
-    } else if (std::isnan(value) || (function == Function::Max ? value > total : value < total)) {
-      total = value;
-    }
+    total = function == Function::Max       ? larger(total, value)
+            : function == Function::Min     ? smaller(total, value)
+            : function == Function::Product ? wrapping(total) * value
+                                            : wrapping(total) + value;
   }
   if (function == Function::Mean && (x.size > 0 || is_floating(x.type))) {
     const size_t count = x.size / y.size;
@@ -81,6 +80,49 @@ void reduce_as(const Call& call) {
 
 void reduce(const Call& call) {
   with_wide_type(call.inputs[0].type, [&]<class T>(T) { reduce_as<T>(call); });
+}
+
+enum class Running : uint8_t { Sum, Product, LogSumExp };
+
+Running running_of(const Attributes& attributes) {
+  return static_cast<Running>(choice(attributes, "function", {"sum", "product", "log_sum_exp"}));
+}
+
+void infer_accumulate(Inference& node) {
+  if (running_of(node.attributes()) == Running::LogSumExp) node.require_floating(0);
+  resolve_axis(node.attributes().integer("axis"), node.input(0).rank());
+  node.output(node.input(0).type, node.input(0).shape);
+}
+
+double log_add_exp(double a, double b) {
+  return a == b ? a + std::numbers::ln2 : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+template <class T>
+void accumulate_with(const Call& call, T start, T (*combine)(T, T)) {
+  std::vector<T> values = read<T>(call.inputs[0]);
+  const AxisSplit split(call.inputs[0].shape, call.attributes.integer("axis"));
+  const bool exclusive = call.attributes.flag("exclusive");
+  const bool reverse = call.attributes.flag("reverse");
+  for (size_t line = 0; line < split.lines(); ++line) {
+    T total = start;
+    for (size_t i = 0; i < split.length; ++i) {
+      T& value = values[split.offset(line, reverse ? split.length - 1 - i : i)];
+      const T before = std::exchange(total, combine(total, value));
+      value = exclusive ? before : total;
+    }
+  }
+  write(call.outputs[0], values);
+}
+
+void accumulate(const Call& call) {
+  const Running function = running_of(call.attributes);
+  if (function == Running::LogSumExp) return accumulate_with(call, -HUGE_VAL, log_add_exp);
+  const auto run = [&]<class T>(T) {
+    function == Running::Sum ? accumulate_with<T>(call, 0, [](T a, T b) { return a + b; })
+                             : accumulate_with<T>(call, 1, [](T a, T b) { return a * b; });
+  };
+  is_floating(call.inputs[0].type) ? run(0.0) : run(uint64_t{0});
 }
 
 }  // namespace
@@ -94,6 +136,12 @@ std::vector<Operator> reduction_family() {
        .attributes = {{"function", "sum"}, {"axes", Integers()}},
        .infer = infer_reduce,
        .reference = reduce},
+      // The running total along an axis. An `exclusive` one leaves out the element itself.
+      {.name = "Accumulate",
+       .inputs = {"x"},
+       .attributes = {{"function", "sum"}, {"axis", 0}, {"exclusive", 0}, {"reverse", 0}},
+       .infer = infer_accumulate,
+       .reference = accumulate},
   };
 }
 

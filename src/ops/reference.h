@@ -2,6 +2,7 @@
 // plain loop serves every element type and is more exact than the kernels that it judges.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -32,6 +33,22 @@ template <class Function>
 void with_wide_type(ElementType type, const Function& function) {
   if (is_floating(type)) return function(0.0);
   type == ElementType::UInt64 ? function(uint64_t{0}) : function(int64_t{0});
+}
+
+/// An integer as one without a sign, whose sums and products wrap around.
+template <class T>
+std::conditional_t<std::is_integral_v<T>, uint64_t, T> wrapping(T value) {
+  return value;
+}
+
+/// These two are NaN if either argument is.
+template <class T>
+T larger(T a, T b) {
+  return std::isnan(b) || b > a ? b : a;
+}
+template <class T>
+T smaller(T a, T b) {
+  return std::isnan(b) || b < a ? b : a;
 }
 
 /// The steps, in elements, along each axis of a dense tensor.
@@ -67,6 +84,12 @@ void copy_elements(const Operand& input, std::span<const int64_t> offsets, const
 /// A shape seen as [outer, length, inner] around one axis.
 struct AxisSplit {
   AxisSplit(std::span<const int64_t> shape, int64_t axis);
+
+  /// The number of lines along the axis, and the offset of an element of one.
+  size_t lines() const { return outer * inner; }
+  size_t offset(size_t line, size_t index) const {
+    return (line / inner * length + index) * inner + line % inner;
+  }
 
   size_t outer;
   size_t length;

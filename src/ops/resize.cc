@@ -39,9 +39,7 @@ struct Method {
   }
 
   double weight(double distance) const {
-    if (mode == Mode::Linear) return std::max(1 - distance, 0.0);
-    if (distance <= 1) return ((cubic + 2) * distance - (cubic + 3)) * distance * distance + 1;
-    return distance < 2 ? cubic * (((distance - 5) * distance + 8) * distance - 4) : 0;
+    return mode == Mode::Linear ? std::max(1 - distance, 0.0) : cubic_weight(distance, cubic);
   }
 
   Mode mode;
@@ -143,6 +141,11 @@ void resize(const Call& call) {
 }
 
 }  // namespace
+
+double cubic_weight(double distance, double a) {
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+}
 
 ResizeAxis::ResizeAxis(const Attributes& attributes, size_t axis, int64_t input, int64_t output) {
   const Method method(attributes);

@@ -8,6 +8,9 @@
 
 namespace tercel::ops {
 
+/// The weight of a pixel at `distance` in Keys' cubic interpolation with the coefficient `a`.
+double cubic_weight(double distance, double a);
+
 /// Output `o` is the sum of `weights[i] * input[indices[i]]` for `i` from `o * taps` up to
 /// `(o + 1) * taps`. Every index is inside the input.
 struct ResizeAxis {

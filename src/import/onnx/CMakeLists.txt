@@ -10,7 +10,19 @@ tercel_library(import_onnx
   rows.cc
   scope.cc
   tensors.cc
+  term.cc
+  rows/activation.cc
+  rows/arithmetic.cc
   rows/constant.cc
   rows/control.cc
+  rows/indexing.cc
+  rows/matrix.cc
+  rows/movement.cc
+  rows/normalization.cc
+  rows/reduction.cc
+  rows/sampling.cc
+  rows/shape.cc
+  rows/signal.cc
+  rows/window.cc
   PUBLIC tercel_ops tercel_hub tercel_passes)
 target_include_directories(tercel_import_onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
