@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/shape.h"
+#include "import/onnx/tensors.h"
 #include "tercel/files.h"
 #include "tercel/inspect.h"
 #include "tools/npy.h"
@@ -150,7 +151,8 @@ bool is_text(const fs::path& file) {
 }
 
 Tensor read(const fs::path& file, const TensorInfo& input, const Shapes& shapes) {
-  // These two name the file in their own errors.
+  // These three name the file in their own errors.
+  if (file.extension() == ".pb") return onnx::read_tensor_file(file);
   const std::string text = is_text(file) ? read_text(file) : "";
   const auto mapped = is_text(file) ? std::nullopt : std::optional(MappedFile(file));
   try {

@@ -80,23 +80,6 @@ std::vector<double> elements_of(const Tensor& tensor) {
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }
 
-double relative_error(const Tensor& actual, const Tensor& expected) {
-  if (actual.type() != expected.type() || actual.shape() != expected.shape()) return INFINITY;
-  const std::vector<double> a = elements_of(actual);
-  const std::vector<double> b = elements_of(expected);
-  double difference = 0;
-  double norm = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
-      difference += (a[i] - b[i]) * (a[i] - b[i]);
-      norm += b[i] * b[i];
-    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
-      return INFINITY;
-    }
-  }
-  return difference == 0 ? 0 : std::sqrt(difference / norm);
-}
-
 bool same_bits(const Tensor& a, const Tensor& b) {
   return a.shape() == b.shape() && std::ranges::equal(a.bytes(), b.bytes());
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/relative_error.h"
 #include "cpu/kernels/instruction_sets.h"
 #include "ir/graph.h"
 #include "runtime/program.h"
@@ -37,10 +38,6 @@ std::shared_ptr<const Program> compile(Graph graph, const Configuration& configu
 std::vector<Tensor> run(const std::shared_ptr<const Program>& program, const Inputs& inputs);
 
 std::vector<double> elements_of(const Tensor& tensor);
-
-/// The L2 norm of the difference over that of `expected`. Infinite if the types or shapes differ,
-/// or if the two disagree on an element that is not finite.
-double relative_error(const Tensor& actual, const Tensor& expected);
 
 bool same_bits(const Tensor& a, const Tensor& b);
 
