@@ -11,7 +11,9 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const InstructionSet& set, size_t threads) : context_{set, threads, weights_} {
     for (const auto list :
-         {attention_lowerings, convolution_lowerings, linear_lowerings, row_lowerings}) {
+         {attention_lowerings, convolution_lowerings, elementwise_lowerings, linear_lowerings,
+          matmul_lowerings, movement_lowerings, pool_lowerings, recurrent_lowerings,
+          reduce_lowerings, resize_lowerings, row_lowerings}) {
       std::ranges::copy(list(), std::back_inserter(lowerings_));
     }
   }
@@ -21,9 +23,10 @@ class CpuBackend final : public Backend {
 
  private:
   const Lowering* find(const Node& node) const {
-    if (node.outputs[0]->type != ElementType::Float32) return nullptr;
-    const auto found = std::ranges::find_if(
-        lowerings_, [&](const Lowering& l) { return l.accepts(node, context_); });
+    const bool float32 = node.outputs[0]->type == ElementType::Float32;
+    const auto found = std::ranges::find_if(lowerings_, [&](const Lowering& l) {
+      return (float32 || l.any_type) && l.accepts(node, context_);
+    });
     return found == lowerings_.end() ? nullptr : &*found;
   }
 

@@ -1,74 +1,28 @@
-// Operators that make one pass over their elements, and are bound by memory.
-#include <algorithm>
-#include <cstring>
-
+// Operators that normalise along an axis.
 #include "base/error.h"
-#include "base/shape.h"
-#include "base/thread_pool.h"
+#include "cpu/kernels/copy.h"
+#include "cpu/kernels/folds.h"
 #include "cpu/lowering.h"
 #include "ir/inference.h"
-#include "ops/indexing.h"
 
 namespace tercel::cpu {
 namespace {
 
-// Fewer elements than this cost more to hand to another thread than to do.
-constexpr size_t kTaskElements = 8192;
-
-// Calls `body(first, count)` for runs of rows of `width` elements.
-template <class Body>
-void for_row_runs(const Call& call, size_t width, const Body& body) {
-  const size_t rows = call.outputs[0].size / width;
-  const size_t run = divide_up(kTaskElements, width);
-  parallel_for(call.threads, divide_up(rows, run),
-               [&](size_t task, size_t) { body(task * run, std::min(run, rows - task * run)); });
-}
+// Softmax puts rows shorter than this side by side in the lanes, since each would fill few.
+constexpr size_t kShortRow = 16;
+constexpr size_t kColumnsAtOnce = 256;
 
 // Calls `body(offset)` for the first element of each row.
 template <class Body>
 void for_rows(const Call& call, size_t width, const Body& body) {
-  for_row_runs(call, width, [&](size_t first, size_t count) {
-    for (size_t row = first; row < first + count; ++row) body(row * width);
-  });
+  for_runs(call.threads, call.outputs[0].size / width, width,
+           [&](size_t first, size_t count, size_t) {
+             for (size_t row = first; row < first + count; ++row) body(row * width);
+           });
 }
 
 Kernel named(const Context& context, std::function<void(const Call&)> run) {
   return {fmt::format("rows, {}", context.set.name), std::move(run)};
-}
-
-Kernel compile_unary(const Node& node, const Context& context) {
-  return named(context, [kernel = context.set.rows->unary(node.op->name)](const Call& call) {
-    for_row_runs(call, 1, [&](size_t first, size_t count) {
-      kernel(call.inputs[0].as<float>() + first, call.outputs[0].as<float>() + first, 1, count, 0);
-    });
-  });
-}
-
-// The offset of the element of `input` that broadcasts to `position` in `output`.
-size_t broadcast_offset(const Operand& input, const Operand& output, size_t position) {
-  if (input.size == output.size) return position;
-  size_t offset = 0;
-  size_t stride = 1;
-  for (int64_t axis = -1; axis >= -std::ssize(input.shape); --axis) {
-    if (input.dim(axis) > 1) offset += position % output.dim(axis) * stride;
-    position /= output.dim(axis);
-    stride *= input.dim(axis);
-  }
-  return offset;
-}
-
-Kernel compile_binary(const Node& node, const Context& context) {
-  return named(context, [kernel = context.set.rows->binary(node.op->name)](const Call& call) {
-    const Operand& a = call.inputs[0];
-    const Operand& b = call.inputs[1];
-    const Operand& out = call.outputs[0];
-    const auto step = [](const Operand& x) { return size_t{x.rank() > 0 && x.dim(-1) > 1}; };
-    const size_t width = out.rank() > 0 ? out.dim(-1) : 1;
-    for_rows(call, width, [&](size_t at) {
-      kernel(a.as<float>() + broadcast_offset(a, out, at), step(a),
-             b.as<float>() + broadcast_offset(b, out, at), step(b), out.as<float>() + at, width);
-    });
-  });
 }
 
 Kernel compile_layer_norm(const Node& node, const Context& context) {
@@ -86,59 +40,75 @@ Kernel compile_layer_norm(const Node& node, const Context& context) {
                });
 }
 
-bool accepts_softmax(const Node& node, const Context&) {
-  if (!node.is("Softmax")) return false;
-  const int64_t axis = node.attributes.integer("axis");
-  return axis == -1 || axis + 1 == std::ssize(node.input(0)->shape);
-}
-
-Kernel compile_softmax(const Node&, const Context& context) {
-  return named(context, [kernel = context.set.rows->softmax](const Call& call) {
-    const size_t width = call.inputs[0].dim(-1);
-    for_rows(call, width, [&](size_t at) {
-      kernel(call.inputs[0].as<float>() + at, 1, nullptr, call.outputs[0].as<float>() + at, width);
-    });
+void softmax_short_rows(const InstructionSet& set, const Call& call) {
+  constexpr ptrdiff_t kWord = sizeof(float);
+  constexpr ptrdiff_t kLine = kColumnsAtOnce * kWord;
+  const size_t width = call.inputs[0].dim(-1);
+  const ptrdiff_t row_bytes = width * kWord;
+  const Blocks rows{call.inputs[0].size / width, kColumnsAtOnce};
+  for_runs(call.threads, rows.count(), width * rows.step, [&](size_t first, size_t count, size_t) {
+    alignas(64) float columns[kShortRow * kColumnsAtOnce];
+    auto* bytes = reinterpret_cast<std::byte*>(columns);
+    for (size_t block = first; block < first + count; ++block) {
+      const size_t at = rows.first(block) * row_bytes;
+      const size_t height = rows.size_of(block);
+      const CopyTile to_columns{call.inputs[0].as<std::byte>() + at,
+                                bytes,
+                                kWord,
+                                {width, {kWord, kLine}},
+                                {height, {row_bytes, kWord}}};
+      const CopyTile to_rows{bytes,
+                             call.outputs[0].as<std::byte>() + at,
+                             kWord,
+                             {height, {kWord, row_bytes}},
+                             {width, {kLine, kWord}}};
+      set.copy(to_columns);
+      set.folds->softmax_columns(columns, columns, width, kColumnsAtOnce, height);
+      set.copy(to_rows);
+    }
   });
 }
 
-bool accepts_gather(const Node& node, const Context&) {
-  return node.is("Gather") &&
-         (node.input(1)->type == ElementType::Int64 || node.input(1)->type == ElementType::Int32);
+void softmax_rows(const InstructionSet& set, const Call& call) {
+  const size_t width = call.inputs[0].dim(-1);
+  if (width < kShortRow) return softmax_short_rows(set, call);
+  for_rows(call, width, [&](size_t at) {
+    set.rows->softmax(call.inputs[0].as<float>() + at, 1, nullptr, call.outputs[0].as<float>() + at,
+                      width);
+  });
 }
 
-Kernel compile_gather(const Node& node, const Context& context) {
-  const size_t axis = resolve_axis(node.attributes.integer("axis"), node.input(0)->rank());
-  return named(context, [axis, from_end = node.attributes.flag("from_end")](const Call& call) {
-    const Operand& data = call.inputs[0];
-    const Operand& indices = call.inputs[1];
-    const size_t width = element_count(data.shape.subspan(axis + 1));
-    for_rows(call, width, [&](size_t at) {
-      const size_t i = at / width % indices.size;
-      const int64_t index =
-          indices.type == ElementType::Int64 ? indices.as<int64_t>()[i] : indices.as<int32_t>()[i];
-      const size_t row = at / width / indices.size * data.dim(axis) +
-                         ops::checked_index(index, data.dim(axis), from_end);
-      std::memcpy(call.outputs[0].as<float>() + at,
-                  data.as<std::byte>() + row * width * sizeof(float), width * sizeof(float));
-    });
-  });
+void softmax_columns(const InstructionSet& set, const Call& call, size_t axis) {
+  const Operand& x = call.inputs[0];
+  const size_t length = x.dim(axis);
+  const size_t inner = element_count(x.shape.subspan(axis + 1));
+  const Blocks columns{inner, std::min(inner, kColumnsAtOnce)};
+  for_runs(call.threads, x.size / length / inner * columns.count(), length * columns.step,
+           [&](size_t first, size_t count, size_t) {
+             for (size_t item = first; item < first + count; ++item) {
+               const size_t block = item % columns.count();
+               const size_t at = item / columns.count() * length * inner + columns.first(block);
+               set.folds->softmax_columns(x.as<float>() + at, call.outputs[0].as<float>() + at,
+                                          length, inner, columns.size_of(block));
+             }
+           });
+}
+
+Kernel compile_softmax(const Node& node, const Context& context) {
+  const Dims& shape = node.input(0)->shape;
+  const size_t axis = resolve_axis(node.attributes.integer("axis"), shape.size());
+  return named(context,
+               [&set = context.set, axis, last = axis + 1 == shape.size()](const Call& call) {
+                 last ? softmax_rows(set, call) : softmax_columns(set, call, axis);
+               });
 }
 
 }  // namespace
 
 std::vector<Lowering> row_lowerings() {
   return {
-      {[](const Node& node, const Context& context) {
-         return context.set.rows->unary(node.op->name) != nullptr;
-       },
-       compile_unary},
-      {[](const Node& node, const Context& context) {
-         return context.set.rows->binary(node.op->name) != nullptr;
-       },
-       compile_binary},
       {[](const Node& node, const Context&) { return node.is("LayerNorm"); }, compile_layer_norm},
-      {accepts_softmax, compile_softmax},
-      {accepts_gather, compile_gather},
+      {[](const Node& node, const Context&) { return node.is("Softmax"); }, compile_softmax},
   };
 }
 

@@ -18,15 +18,24 @@ struct Context {
   WeightMemory& weights;
 };
 
-/// A lowering sees only nodes whose first output is float32, and the first that accepts one has it.
+/// The first lowering that accepts a node has it.
 struct Lowering {
   bool (*accepts)(const Node&, const Context&);
   Kernel (*compile)(const Node&, const Context&);
+  /// Without this, it sees only nodes whose first output is float32.
+  bool any_type = false;
 };
 
 std::vector<Lowering> attention_lowerings();
 std::vector<Lowering> convolution_lowerings();
+std::vector<Lowering> elementwise_lowerings();
 std::vector<Lowering> linear_lowerings();
+std::vector<Lowering> matmul_lowerings();
+std::vector<Lowering> movement_lowerings();
+std::vector<Lowering> pool_lowerings();
+std::vector<Lowering> recurrent_lowerings();
+std::vector<Lowering> reduce_lowerings();
+std::vector<Lowering> resize_lowerings();
 std::vector<Lowering> row_lowerings();
 
 }  // namespace tercel::cpu

@@ -1,6 +1,7 @@
 tercel_library(ops
   attention.cc
   binary.cc
+  chain.cc
   contents.cc
   convolution.cc
   elementwise.cc

@@ -8,6 +8,7 @@ namespace tercel::ops {
 
 std::vector<Operator> attention_family();
 std::vector<Operator> binary_family();
+std::vector<Operator> chain_family();
 std::vector<Operator> convolution_family();
 std::vector<Operator> elementwise_family();
 std::vector<Operator> fourier_family();
@@ -34,6 +35,7 @@ const OperatorSet& operators() {
     for (const auto family : {
              ops::attention_family,
              ops::binary_family,
+             ops::chain_family,
              ops::convolution_family,
              ops::elementwise_family,
              ops::fourier_family,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/fuse_elementwise.h"
 #include "passes/fusions.h"
 #include "passes/layout.h"
 #include "passes/simplify.h"
@@ -35,6 +36,7 @@ std::vector<NearMiss> optimize(Graph& graph) {
   fuse(linear_fusions());
   fuse(norm_fusions());
   simplify(graph);
+  fuse_elementwise(graph);
   return misses;
 }
 

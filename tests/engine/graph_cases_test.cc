@@ -5,7 +5,9 @@
 //   run n=3 m=5          sizes to run it at (without any, it runs once)
 //   feed x: ... = {...}  an input that is not random, written like a constant
 //   expect y: ... = {...}  what the reference must give, from an outside source
-//   fuses to A B C       the operators that the passes leave
+//   fuses to A B C       the operators that the passes leave, with chains written out
+//   chains to A B C      the same, with each chain as one Elementwise
+//   uses no reference    every node has a tuned kernel
 //   misses because ...   a reason that the passes must give for a fusion not made
 #include <gmock/gmock.h>
 
@@ -15,6 +17,7 @@
 
 #include "engine/harness.h"
 #include "ir/operator.h"
+#include "ops/chain.h"
 #include "passes/optimize.h"
 
 namespace tercel::test {
@@ -54,8 +57,8 @@ std::vector<Case> read_cases() {
       if (line.starts_with("# "))
         cases.push_back({file.path().stem().string() + " " + line.substr(2)});
       if (line.starts_with('#') || line.starts_with("//") || line.empty()) continue;
-      for (const std::string directive :
-           {"run ", "feed ", "expect ", "fuses to ", "misses because "}) {
+      for (const std::string directive : {"run ", "feed ", "expect ", "fuses to ", "chains to ",
+                                          "uses no reference", "misses because "}) {
         if (!line.starts_with(directive)) continue;
         cases.back().directives.emplace(directive, line.substr(directive.size()));
         line.clear();
@@ -80,11 +83,27 @@ class GraphCase : public testing::TestWithParam<Case> {
     std::vector<std::string> reasons;
     for (const auto& miss : passes::optimize(graph)) reasons.push_back(miss.reason);
     std::string left;
-    for (const Node& node : graph.nodes())
-      left.append(left.empty() ? "" : " ").append(node.op->name);
+    std::string chained;
+    const auto list = [](std::string& names, const Operator* op) {
+      names.append(names.empty() ? "" : " ").append(op->name);
+    };
+    for (const Node& node : graph.nodes()) {
+      list(chained, node.op);
+      const std::vector<ops::Link> links = ops::links_of(node);
+      if (links.empty()) list(left, node.op);
+      for (const ops::Link& link : links) list(left, link.op);
+    }
+    for (const std::string& expected : GetParam().all("chains to ")) EXPECT_EQ(chained, expected);
     for (const std::string& expected : GetParam().all("fuses to "))
       EXPECT_EQ(left, expected == "nothing" ? "" : expected);
     EXPECT_THAT(reasons, testing::IsSupersetOf(GetParam().all("misses because ")));
+  }
+
+  static void check_kernels() {
+    if (GetParam().all("uses no reference").empty()) return;
+    const auto program = compile(parse(GetParam().graph), {&cpu::instruction_sets()[0], 1, true});
+    for (const Program::Step& step : program->steps)
+      EXPECT_NE(step.kernel.name, "reference") << step.description;
   }
 
   static void check_run(const std::string& sizes) {
@@ -118,6 +137,7 @@ class GraphCase : public testing::TestWithParam<Case> {
 
 TEST_P(GraphCase, Holds) {
   check_fusions();
+  check_kernels();
   if (GetParam().all("run ").empty()) check_run("");
   for (const std::string& sizes : GetParam().all("run ")) check_run(sizes);
 }

@@ -1,11 +1,16 @@
 #include "engine/harness.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "base/convert.h"
 #include "base/element_type.h"
+#include "base/memory.h"
+#include "base/shape.h"
 #include "cpu/backend.h"
 #include "ir/text_form.h"
 #include "ir/verifier.h"
@@ -24,7 +29,40 @@ void randomize(Tensor& tensor, unsigned seed) {
   convert(ElementType::Float32, values.data(), tensor.type(), tensor.data(), tensor.size());
 }
 
+void run_guarded(const Kernel& kernel, const Call& call) {
+  if (call.results != nullptr) return kernel.run(call);
+  std::vector<std::shared_ptr<std::byte>> held;
+  const auto guarded = [&](size_t bytes) { return held.emplace_back(guarded_memory(bytes)).get(); };
+  const auto bytes_of = [](const Operand& x) { return x.size * size_of(x.type); };
+  const auto copy = [&](const Operand& from, std::byte* to) {
+    std::copy_n(from.as<std::byte>(), bytes_of(from), to);
+    return to;
+  };
+  std::vector<Operand> inputs(call.inputs.begin(), call.inputs.end());
+  std::vector<Operand> outputs(call.outputs.begin(), call.outputs.end());
+  for (Operand& input : inputs) {
+    if (input.data != nullptr) input.data = copy(input, guarded(bytes_of(input)));
+  }
+  for (Operand& output : outputs) output.data = guarded(bytes_of(output));
+  Call moved = call;
+  moved.inputs = inputs;
+  moved.outputs = outputs;
+  moved.scratch = guarded(kernel.scratch ? round_up(kernel.scratch(call), kAlignment) : 0);
+  kernel.run(moved);
+  for (size_t i = 0; i < outputs.size(); ++i) copy(outputs[i], call.outputs[i].as<std::byte>());
+}
+
 }  // namespace
+
+std::shared_ptr<std::byte> guarded_memory(size_t bytes) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t open = round_up(bytes, page);
+  void* start = mmap(nullptr, open + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(start, open, PROT_READ | PROT_WRITE);
+  std::memset(start, 0xFF, open);
+  return {static_cast<std::byte*>(start) + open - bytes,
+          [=](std::byte*) { munmap(start, open + page); }};
+}
 
 std::vector<float> random_floats(size_t count, unsigned seed) {
   std::mt19937 engine(seed);
@@ -63,12 +101,8 @@ std::shared_ptr<const Program> compile(Graph graph, const Configuration& configu
 std::vector<Tensor> run(const std::shared_ptr<const Program>& program, const Inputs& inputs) {
   Execution execution(program);
   for (const auto& [name, tensor] : inputs) execution.feed(name, tensor);
-  execution.run([](const Program::Step& step, const Call& call) {
-    for (const Operand& output : call.outputs)
-      std::memset(output.data, 0xFF, output.size * size_of(output.type));
-    if (step.kernel.scratch) std::memset(call.scratch, 0xFF, step.kernel.scratch(call));
-    step.kernel.run(call);
-  });
+  execution.run(
+      [](const Program::Step& step, const Call& call) { run_guarded(step.kernel, call); });
   std::vector<Tensor> outputs;
   outputs.reserve(program->outputs.size());
   for (const TensorInfo& output : program->outputs) outputs.push_back(execution.fetch(output.name));

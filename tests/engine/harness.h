@@ -19,6 +19,9 @@ using Sizes = std::map<std::string, int64_t>;
 
 std::vector<float> random_floats(size_t count, unsigned seed);
 
+/// Bytes that end where a page that cannot be touched begins. As floats, they are NaN.
+std::shared_ptr<std::byte> guarded_memory(size_t bytes);
+
 /// Constants that list no elements are random, and the same in each call.
 Graph parse(const std::string& text);
 
@@ -34,7 +37,7 @@ struct Configuration {
 
 std::shared_ptr<const Program> compile(Graph graph, const Configuration& configuration);
 
-/// Runs with each node's outputs and scratch memory filled with NaN beforehand.
+/// Runs each kernel on guarded memory, with its outputs and scratch filled with NaN beforehand.
 std::vector<Tensor> run(const std::shared_ptr<const Program>& program, const Inputs& inputs);
 
 std::vector<double> elements_of(const Tensor& tensor);

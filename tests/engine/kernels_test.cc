@@ -1,7 +1,5 @@
 // Each row of the kernel table, at every tail length, with its buffers against guard pages.
 #include <gmock/gmock.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <cstring>
@@ -19,26 +17,20 @@ using namespace cpu;
 // Floats that end where a page that cannot be touched begins.
 class Guarded {
  public:
-  explicit Guarded(const std::vector<float>& values) : count_(values.size()) {
-    const size_t page = sysconf(_SC_PAGESIZE);
-    const size_t bytes = round_up(count_ * sizeof(float), page);
-    void* start = mmap(nullptr, bytes + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mapping_ = {start, [=](void*) { munmap(start, bytes + page); }};
-    mprotect(start, bytes, PROT_READ | PROT_WRITE);
-    data_ = static_cast<float*>(start) + bytes / sizeof(float) - count_;
-    std::ranges::copy(values, data_);
+  explicit Guarded(const std::vector<float>& values)
+      : count_(values.size()), memory_(guarded_memory(count_ * sizeof(float))) {
+    std::ranges::copy(values, +*this);
   }
   Guarded(size_t count, unsigned seed) : Guarded(random_floats(count, seed)) {}
 
-  operator float*() const { return data_; }
+  operator float*() const { return reinterpret_cast<float*>(memory_.get()); }
   Tensor tensor() const {
-    return Tensor::view(ElementType::Float32, {static_cast<int64_t>(count_)}, data_, mapping_);
+    return Tensor::view(ElementType::Float32, {static_cast<int64_t>(count_)}, +*this, memory_);
   }
 
  private:
   size_t count_;
-  float* data_;
-  std::shared_ptr<void> mapping_;
+  std::shared_ptr<std::byte> memory_;
 };
 
 // x * weight + bias + residual.
@@ -171,6 +163,60 @@ TEST_P(Kernels, FunctionsAreAccurateEverywhere) {
   }
 }
 
+TEST_P(Kernels, FunctionsHoldTheirRelativeErrorAndTheirLimits) {
+  std::vector<float> x{NAN, INFINITY, 0, 0.5F, 1.5F, 2.5F, 3, 88.7F, 89, 8388609, 1e30F, 1e-30F};
+  for (int i = 1; i <= 2000; ++i) x.push_back(static_cast<float>(i * i) * 2e-5F);
+  for (size_t i = x.size(); i-- > 0;) x.push_back(-x[i]);
+  for (const std::string op : {"Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "HardSwish", "Log",
+                               "Neg", "Reciprocal", "Round", "Sign", "Sin", "Softplus", "Sqrt"}) {
+    const Guarded values(x);
+    const auto program = compile(parse("input x: float32[n]\ny = " + op + "(x)\noutput y"), {});
+    const std::vector<double> expected = elements_of(run(program, {{"x", values.tensor()}})[0]);
+    set.rows->unary(op)(values, values, 1, x.size(), 0);
+    for (size_t i = 0; i < x.size(); ++i) {
+      if (values[i] == expected[i] || (std::isnan(values[i]) && std::isnan(expected[i]))) continue;
+      ASSERT_NEAR(values[i], expected[i], 6e-7 * std::min(std::abs(expected[i]), 1e39))
+          << op << " of " << x[i];
+    }
+  }
+}
+
+// The harness puts each kernel's operands against guard pages.
+TEST_P(Kernels, OperatorsAreRightAtEveryTail) {
+  const std::string graph = R"(input x: float32[2, 5, 7, n]
+input row: float32[n]
+input matrix: float32[2, 1, n, n]
+planes = Transpose(x, order=[0, 3, 1, 2])
+pixels = Transpose(planes, order=[0, 2, 3, 1])
+chain = Elementwise(x, row, program="Mul 0 1; Clip 2 -0.25 0.5; Less 3 1; Where 4 0 3")
+padded = Pad(x, before=[0, 0, 1, n], after=[0, 1, 0, 2], value=3)
+joined = Concat(x, x, axis=3)
+pooled = Pool(x, kernel=[2, 3], strides=[1, 2], pads=[1, 1, 0, 1])
+means = Reduce(x, function=mean, axes=[1, 2])
+least = Reduce(x, function=min, axes=[3])
+larger = Resize(x, shape=[2, 10, 14, n], mode=linear)
+longer = Resize(x, shape=[2, 5, 7, 2 * n + 1], mode=cubic)
+across = Softmax(x, axis=1)
+along = Softmax(x)
+product = MatMul(x, matrix)
+weighed = MatMul(row, matrix)
+dotted = MatMul(row, matrix, transposed=1)
+)";
+  std::string outputs;
+  for (const Graph parsed = parse(graph); const Node& node : parsed.nodes())
+    outputs += "output " + node.name + "\n";
+  const auto reference = compile(parse(graph + outputs), {});
+  const auto tuned = compile(parse(graph + outputs), {&set});
+  for (const Program::Step& step : tuned->steps) EXPECT_NE(step.kernel.name, "reference");
+  for (int64_t n = 1; n <= 83; n += n < 18 ? 1 : 13) {
+    const Inputs inputs = random_inputs(parse(graph), {{"n", n}});
+    const auto expected = run(reference, inputs);
+    const auto actual = run(tuned, inputs);
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_LT(relative_error(actual[i], expected[i]), 2e-6) << tuned->outputs[i].name << " " << n;
+  }
+}
+
 TEST_P(Kernels, RowsAreRightAtEveryTail) {
   const auto program =
       compile(parse("input a: float32[n]\ninput b: float32[n]\nsum = Add(a, b)\np = Softmax(sum)\n"
@@ -181,7 +227,7 @@ TEST_P(Kernels, RowsAreRightAtEveryTail) {
     const Guarded b(count, 2);
     const Guarded out(count, 3);
     const auto expected = run(program, {{"a", a.tensor()}, {"b", b.tensor()}});
-    set.rows->binary("Add")(a, 1, b, 1, out, count);
+    set.rows->binary("Add")(a, b, out, count);
     EXPECT_TRUE(same_bits(out.tensor(), expected[0])) << count;
     set.rows->softmax(a, 1, b, out, count);
     EXPECT_LT(relative_error(out.tensor(), expected[1]), 1e-6) << count;

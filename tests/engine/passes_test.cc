@@ -92,7 +92,9 @@ constexpr std::array kSteps{
     R"($a = Reshape($x, shape=[n, <2, 2, 4, 4|4, 2, 2, 4|8, 2, 1, 4|2, 4, 4, 2>])
        $b = Transpose($a, order=[0, <2, 1, 3, 4|4, 1, 2, 3|1, 4, 3, 2>])
        $y = Reshape($b, shape=[n, 4, 4, 4]))",
-    R"($a = Reduce($x, function=<mean|max>, axes=[<2, 3|1|1, 2>])
+    // The sum keeps the mean of centred values, which is only rounding, from being a factor.
+    R"($d = Reduce($x, function=<mean|max>, axes=[<2, 3|1|1, 2>])
+       $a = Add($d, three)
        $b = Expand($a, shape=[n, 4, 4, 4])
        $y = Mul($o, <$a|$b>))",
     R"($a = Concat($x, $o, axis=1)

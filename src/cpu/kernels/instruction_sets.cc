@@ -5,13 +5,22 @@
 
 #include "base/error.h"
 #include "cpu/kernels/convolution.h"
+#include "cpu/kernels/copy.h"
+#include "cpu/kernels/folds.h"
+#include "cpu/kernels/resample.h"
 
 namespace tercel::cpu {
 namespace {
 
 InstructionSet plain(std::string_view name, Target target) {
-  return {name, &float32_format(target), &float32_format(target), &convolution_kernels(target),
-          &row_kernels(target)};
+  return {name,
+          &float32_format(target),
+          &float32_format(target),
+          &convolution_kernels(target),
+          &row_kernels(target),
+          &fold_kernels(target),
+          &resample_kernels(target),
+          copy_kernel(target)};
 }
 
 std::vector<InstructionSet> detect() {

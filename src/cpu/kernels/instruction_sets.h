@@ -10,6 +10,9 @@
 namespace tercel::cpu {
 
 struct ConvolutionKernels;
+struct CopyTile;
+struct FoldKernels;
+struct ResampleKernels;
 
 struct InstructionSet {
   std::string_view name;
@@ -19,6 +22,9 @@ struct InstructionSet {
   const ProductFormat* weights;
   const ConvolutionKernels* convolution;
   const RowKernels* rows;
+  const FoldKernels* folds;
+  const ResampleKernels* resample;
+  void (*copy)(CopyTile);
 };
 
 /// Those that this CPU can run, fastest first.

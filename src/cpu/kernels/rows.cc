@@ -45,6 +45,7 @@ void map_each(const float* in, float* out, size_t rows, size_t columns, size_t s
 
 HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
 HWY_INLINE Vector negative(Vector x) { return hn::Neg(x); }
+HWY_INLINE Vector cube(Vector x) { return hn::Mul(hn::Mul(x, x), x); }
 HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
 HWY_INLINE Vector reciprocal(Vector x) { return hn::Div(splat(1), x); }
 HWY_INLINE Vector rounded_down(Vector x) { return hn::Floor(x); }
@@ -92,6 +93,7 @@ UnaryKernel unary(std::string_view op) {
   if (op == "Abs") return map<absolute>;
   if (op == "Ceil") return map<rounded_up>;
   if (op == "Cos") return map_each<cosf>;
+  if (op == "Cube") return map<cube>;
   if (op == "Erf") return map<error_function>;
   if (op == "Exp") return map<exponential>;
   if (op == "Floor") return map<rounded_down>;
@@ -116,21 +118,48 @@ UnaryKernel unary(std::string_view op) {
 HWY_INLINE Vector add(Vector a, Vector b) { return hn::Add(a, b); }
 HWY_INLINE Vector subtract(Vector a, Vector b) { return hn::Sub(a, b); }
 HWY_INLINE Vector multiply(Vector a, Vector b) { return hn::Mul(a, b); }
+HWY_INLINE Vector divide(Vector a, Vector b) { return hn::Div(a, b); }
+HWY_INLINE Vector sloped(Vector x, Vector slope) {
+  return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(x, slope), x);
+}
 
 template <Vector (*kFunction)(Vector, Vector)>
-void combine(const float* a, size_t a_step, const float* b, size_t b_step, float* out,
-             size_t count) {
+void combine(const float* a, const float* b, float* out, size_t count) {
   for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
-    store(
-        kFunction(a_step ? load(a + i, lanes) : splat(*a), b_step ? load(b + i, lanes) : splat(*b)),
-        out + i, lanes);
+    store(kFunction(load(a + i, lanes), load(b + i, lanes)), out + i, lanes);
   });
 }
 
 BinaryKernel binary(std::string_view op) {
   if (op == "Add") return combine<add>;
-  if (op == "Sub") return combine<subtract>;
+  if (op == "Div") return combine<divide>;
+  if (op == "Max") return combine<maximum>;
+  if (op == "Min") return combine<minimum>;
   if (op == "Mul") return combine<multiply>;
+  if (op == "PRelu") return combine<sloped>;
+  if (op == "Sub") return combine<subtract>;
+  return nullptr;
+}
+
+HWY_INLINE Vector clip(Vector x, Vector lower, Vector upper) {
+  return at_most(at_least(x, lower), upper);
+}
+HWY_INLINE Vector hard_sigmoid(Vector x, Vector alpha, Vector beta) {
+  return clip(hn::MulAdd(x, alpha, beta), splat(0), splat(1));
+}
+HWY_INLINE Vector leaky_relu(Vector x, Vector alpha, Vector) { return sloped(x, alpha); }
+
+template <Vector (*kFunction)(Vector, Vector, Vector)>
+void map_with(const float* in, float first, float second, float* out, size_t count) {
+  for_each_vector(count, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    store(kFunction(load(in + i, lanes), splat(first), splat(second)), out + i, lanes);
+  });
+}
+
+ParametricKernel parametric(std::string_view op) {
+  if (op == "Clip") return map_with<clip>;
+  if (op == "HardSigmoid") return map_with<hard_sigmoid>;
+  if (op == "LeakyRelu") return map_with<leaky_relu>;
   return nullptr;
 }
 
@@ -199,7 +228,8 @@ float multiply_add_in_registers(size_t operations) {
 
 }  // namespace
 
-constexpr RowKernels kRowKernels{unary, binary, softmax, layer_norm, multiply_add_in_registers};
+constexpr RowKernels kRowKernels{unary,   parametric, binary,
+                                 softmax, layer_norm, multiply_add_in_registers};
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

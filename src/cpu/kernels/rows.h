@@ -12,13 +12,16 @@ namespace tercel::cpu {
 /// Applies a function to `rows` rows of `columns` elements, `stride` apart. `out` may be `in`.
 using UnaryKernel = void (*)(const float* in, float* out, size_t rows, size_t columns,
                              size_t stride);
-/// out[i] = a[i * a_step] op b[i * b_step], where each step is 0 or 1.
-using BinaryKernel = void (*)(const float* a, size_t a_step, const float* b, size_t b_step,
-                              float* out, size_t count);
+/// A function that has up to two parameters, such as Clip's bounds. `out` may be `in`.
+using ParametricKernel = void (*)(const float* in, float first, float second, float* out,
+                                  size_t count);
+/// out[i] = a[i] op b[i]. `out` may be `a` or `b`.
+using BinaryKernel = void (*)(const float* a, const float* b, float* out, size_t count);
 
 struct RowKernels {
   /// The kernel of the element-wise operator of that name, or null.
   UnaryKernel (*unary)(std::string_view op);
+  ParametricKernel (*parametric)(std::string_view op);
   BinaryKernel (*binary)(std::string_view op);
   /// out = softmax(in * scale + bias). `bias` may be null, and `out` may be `in`.
   void (*softmax)(const float* in, float scale, const float* bias, float* out, size_t count);

@@ -67,6 +67,45 @@ HWY_INLINE void for_each_vector(size_t count, const Body& body) {
 }
 #define TERCEL_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
+/// For each vector of `width` columns: folds `step(total, k, index, lanes)` over k < length, and
+/// calls `finish(total, index, lanes)`. Four vectors go at once, to hide the latency of a step.
+template <class Step, class Finish>
+HWY_INLINE void accumulate_columns(size_t width, size_t length, Vector initial, const Step& step,
+                                   const Finish& finish) {
+  size_t done = 0;
+  for (; done + 4 * kLanes <= width; done += 4 * kLanes) {
+    Vector totals[4] = {initial, initial, initial, initial};
+    for (size_t k = 0; k < length; ++k) {
+      TERCEL_UNROLL
+      for (size_t v = 0; v < 4; ++v) totals[v] = step(totals[v], k, done + v * kLanes, kLanes);
+    }
+    TERCEL_UNROLL
+    for (size_t v = 0; v < 4; ++v) finish(totals[v], done + v * kLanes, kLanes);
+  }
+  for_each_vector(width - done, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    Vector total = initial;
+    for (size_t k = 0; k < length; ++k) total = step(total, k, done + i, lanes);
+    finish(total, done + i, lanes);
+  });
+}
+
+#if HWY_TARGET != HWY_SCALAR
+/// Transposes four rows of four floats, which begin at `from(i)`, to the rows at `to(i)`.
+template <class From, class To>
+HWY_INLINE void transpose_square(const From& from, const To& to) {
+  const hn::FixedTag<float, 4> four;
+  const auto row = [&](size_t i) TERCEL_LAMBDA { return hn::LoadU(four, from(i)); };
+  const auto low02 = hn::InterleaveLower(four, row(0), row(2));
+  const auto low13 = hn::InterleaveLower(four, row(1), row(3));
+  const auto high02 = hn::InterleaveUpper(four, row(0), row(2));
+  const auto high13 = hn::InterleaveUpper(four, row(1), row(3));
+  hn::StoreU(hn::InterleaveLower(four, low02, low13), four, to(0));
+  hn::StoreU(hn::InterleaveUpper(four, low02, low13), four, to(1));
+  hn::StoreU(hn::InterleaveLower(four, high02, high13), four, to(2));
+  hn::StoreU(hn::InterleaveUpper(four, high02, high13), four, to(3));
+}
+#endif
+
 // These keep a NaN in `x`. On x86, max and min give their second operand if either is NaN.
 HWY_INLINE Vector at_least(Vector x, Vector bound) {
   return HWY_ARCH_X86 && kLanes > 1 ? hn::Max(bound, x)
