@@ -129,6 +129,8 @@ class Shapes {
 // One open size follows from the count. A matrix with both open has a row on each line.
 Tensor shape_numbers(const Numbers& numbers, const TensorInfo& input, Shape shape) {
   const size_t count = numbers.elements.size();
+  if (count == 0 && std::ranges::count(shape, 0) == 0)
+    fail(ErrorCode::InvalidFile, "it has no numbers");
   if (shape == Shape{kUnknown, kUnknown}) {
     if (!numbers.rows) fail(ErrorCode::InvalidFile, "its lines have unequal counts of numbers");
     shape[0] = static_cast<int64_t>(*numbers.rows);
@@ -138,7 +140,6 @@ Tensor shape_numbers(const Numbers& numbers, const TensorInfo& input, Shape shap
   if (open != shape.end()) *open = 1;
   const size_t unit = element_count(shape);
   if (open != shape.end() && unit > 0) *open = static_cast<int64_t>(count / unit);
-  if (count == 0 && unit > 0) fail(ErrorCode::InvalidFile, "it has no numbers");
   if (element_count(shape) != count) {
     fail(ErrorCode::InvalidFile, "input '{}' is {}: expected {}{} numbers, got {}", input.name,
          type_and_shape(input), open == shape.end() ? "" : "a multiple of ", unit, count);

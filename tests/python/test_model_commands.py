@@ -144,6 +144,7 @@ def test_run_reads_text(echo, tmp_path, text, dtype, shape, more, expected):
         ("1 2 3\n4", "float32", ["a", "b"], "unequal"),
         ("1 2", "float32", ["a", "b", "c"], "--shape"),
         ("# none", "float32", ["n"], "no numbers"),
+        ("", "float32", ["a", "b"], "no numbers"),
         ("1e39", "float32", [1], "1e39"),
         ("1.5", "int64", [1], "1.5"),
         ("9223372036854775808", "int64", [1], "int64"),
