@@ -25,7 +25,7 @@ struct Inspection {
     /// Before the passes.
     size_t imported = 0;
     size_t compiled = 0;
-    /// Those of the compiled nodes that have no tuned kernel.
+    /// Those of the compiled nodes that have no tuned kernel, or hold a node that has none.
     size_t on_reference = 0;
   };
 

@@ -5,6 +5,9 @@
 
 namespace tercel {
 
+/// Whether a kernel is an operator's reference, or runs a graph that was compiled to one.
+bool uses_reference(const Kernel& kernel);
+
 /// Runs Nested nodes, whose graphs it compiles with the options of the graph around them.
 class NestedBackend final : public Backend {
  public:

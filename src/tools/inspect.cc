@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "engine/compile.h"
+#include "engine/nested_backend.h"
 #include "ir/operator.h"
 #include "ir/text_form.h"
 #include "tercel/text.h"
@@ -93,7 +94,7 @@ Inspection inspect(const std::string& model, const Options& options) {
     result.nodes.push_back({step.description, std::string(step.op->name), tools::kernel_name(step),
                             outputs_of(*program, step)});
     ++counts[step.op->name].compiled;
-    counts[step.op->name].on_reference += result.nodes.back().kernel == "reference";
+    counts[step.op->name].on_reference += uses_reference(step.kernel);
   }
   for (auto& [op, count] : counts) {
     count.op = op;

@@ -63,4 +63,4 @@ def test_outputs_are_within_the_bound_of_full(name, path):
 def test_no_node_runs_on_the_reference_kernel(run, path):
     nodes = json.loads(run("inspect", path, "--json").stdout)["nodes"]
     assert nodes
-    assert [node["node"] for node in nodes if node["kernel"] == "reference"] == []
+    assert [node for node in nodes if "reference" in node["kernel"]] == []

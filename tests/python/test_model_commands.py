@@ -243,6 +243,16 @@ def test_inspect_says_why_a_fusion_missed(run, layer):
     assert re.search(r"is an output of the graph +Add 'dense bias'", shown)
 
 
+def test_inspect_sees_a_reference_kernel_inside_a_branch(run, save):
+    result = helper.make_tensor_value_info("z", onnx.TensorProto.FLOAT, [])
+    branch = helper.make_graph([helper.make_node("Det", ["x"], ["z"])], "branch", [], [result])
+    nodes = [helper.make_node("If", ["c"], ["y"], then_branch=branch, else_branch=branch)]
+    model = save(nodes, {"c": ("bool", []), "x": ("float32", [2, 2])}, ["y"])
+    report = json.loads(run("inspect", model, "--json").stdout)
+    assert [node["kernel"] for node in report["nodes"]] == ["nested If, with the reference of Det"]
+    assert report["operators"][0]["on_reference"] == 1
+
+
 def test_names_stay_text(run, layer):
     model = layer(spoiled=True, name=HOSTILE)
     sized = ["--shape", "rows=2"]
