@@ -34,3 +34,33 @@ def run():
         return result
 
     return run_command
+
+
+@pytest.fixture(scope="session")
+def onnx_model():
+    """Makes a ModelProto of a graph in ONNX's text syntax, which may call functions in `local`."""
+    import onnx
+
+    def parse(graph, opset=18, **initializers):
+        opsets = f'"" : {opset}, "com.microsoft" : 1, "local" : 1'
+        model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {graph}")
+        for name, array in initializers.items():
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+        return model
+
+    return parse
+
+
+@pytest.fixture
+def load_onnx(tmp_path):
+    """Saves a ModelProto, or any bytes, and opens the file."""
+    import tercel
+
+    def load(model, **options):
+        path = tmp_path / "model.onnx"
+        # An earlier model may still have the old file mapped.
+        path.unlink(missing_ok=True)
+        path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+        return tercel.Model(path, **options)
+
+    return load

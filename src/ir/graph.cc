@@ -6,6 +6,7 @@
 #include "base/element_type.h"
 #include "base/error.h"
 #include "ir/operator.h"
+#include "ir/procedure.h"
 
 namespace tercel {
 namespace {
@@ -49,7 +50,10 @@ const Operator& OperatorSet::get(std::string_view name) const {
 bool Node::is(std::string_view operator_name) const { return op->name == operator_name; }
 
 std::string Node::description() const {
-  return name.empty() ? std::string(op->name) : fmt::format("{} '{}'", op->name, name);
+  const bool nested = attributes.find("procedure") != nullptr;
+  const std::string_view kind =
+      nested ? std::string_view(attributes.procedure("procedure").name) : op->name;
+  return name.empty() ? std::string(kind) : fmt::format("{} '{}'", kind, name);
 }
 
 Dim Graph::add_symbol(Symbol symbol) {

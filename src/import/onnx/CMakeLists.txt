@@ -9,16 +9,22 @@ tercel_library(import_onnx
   proto.cc
   rows.cc
   scope.cc
+  subgraph.cc
   tensors.cc
   term.cc
   rows/activation.cc
   rows/arithmetic.cc
+  rows/attention.cc
   rows/constant.cc
   rows/control.cc
+  rows/heads.cc
   rows/indexing.cc
   rows/matrix.cc
+  rows/microsoft.cc
   rows/movement.cc
   rows/normalization.cc
+  rows/quantized.cc
+  rows/recurrent.cc
   rows/reduction.cc
   rows/sampling.cc
   rows/shape.cc

@@ -6,12 +6,16 @@ namespace tercel::onnx {
 
 std::vector<Row> activation_rows();
 std::vector<Row> arithmetic_rows();
+std::vector<Row> attention_rows();
 std::vector<Row> constant_rows();
 std::vector<Row> control_rows();
 std::vector<Row> indexing_rows();
 std::vector<Row> matrix_rows();
+std::vector<Row> microsoft_rows();
 std::vector<Row> movement_rows();
 std::vector<Row> normalization_rows();
+std::vector<Row> quantized_rows();
+std::vector<Row> recurrent_rows();
 std::vector<Row> reduction_rows();
 std::vector<Row> sampling_rows();
 std::vector<Row> shape_rows();
@@ -24,12 +28,16 @@ const Row* find_row(std::string_view domain, std::string_view op_type) {
     for (const auto family : {
              activation_rows,
              arithmetic_rows,
+             attention_rows,
              constant_rows,
              control_rows,
              indexing_rows,
              matrix_rows,
+             microsoft_rows,
              movement_rows,
              normalization_rows,
+             quantized_rows,
+             recurrent_rows,
              reduction_rows,
              sampling_rows,
              shape_rows,

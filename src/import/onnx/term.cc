@@ -58,6 +58,8 @@ Term Term::where(const Term& condition, const Other& other) const {
   return {*builder_, builder_->add("Where", {condition.value_, value_, like(other).value_})};
 }
 
+Term Term::plus(Value* addend) const { return addend ? *this + Term(*builder_, addend) : *this; }
+
 Term Term::scaled(double factor) const {
   if (factor == 1) return *this;
   return is_floating(type()) ? *this * factor : (cast(ElementType::Float64) * factor).cast(type());

@@ -49,6 +49,8 @@ class Term {
   Term combine(std::string_view op, const Other& other) const;
   /// This where `condition` holds, and `other` elsewhere.
   Term where(const Term& condition, const Other& other) const;
+  /// This itself if `addend` is null.
+  Term plus(Value* addend) const;
   Term scaled(double factor) const;
   Term magnitude() const;
   Term cast(ElementType to) const { return {*builder_, builder_->cast(value_, to)}; }
