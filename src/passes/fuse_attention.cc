@@ -165,6 +165,12 @@ const char* check_attention(const Match& match) {
   return check_steps(chain);
 }
 
+// Caches, and heads that were repeated for a group of queries, are too large to transpose.
+bool is_kept_by_head(Value* value) {
+  const Node* source = before_reshapes(value)->producer;
+  return source == nullptr || source->is("Concat") || source->is("Expand");
+}
+
 class Replacement {
  public:
   Replacement(Builder& builder, const Chain& chain)
@@ -196,8 +202,7 @@ class Replacement {
     query = side_by_side(by_head(query, {queries, multiplied_sizes(*chain_.product)[0]}, false));
     key = by_head(key, last_two(key->shape), !chain_.product->attributes.flag("transposed"));
     value = by_head(value, last_two(value->shape), chain_.root.attributes.flag("transposed"));
-    // A cache is too large to transpose in every step.
-    if (value->producer && !value->producer->is("Concat")) {
+    if (!is_kept_by_head(chain_.root.inputs[1])) {
       key = side_by_side(key);
       value = side_by_side(value);
     }

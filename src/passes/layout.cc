@@ -50,12 +50,6 @@ Attributes permuted_attributes(const Node& node, const Integers& order) {
   return result;
 }
 
-Dims padded_shape(const Value& value, size_t rank) {
-  Dims shape = value.shape;
-  shape.insert(shape.begin(), rank - shape.size(), 1);
-  return shape;
-}
-
 // The Transpose that `reader` is, or that alone reads it if it is a Reshape.
 Node* transpose_at(const Graph& graph, Node* reader) {
   if (reader->is("Reshape")) {

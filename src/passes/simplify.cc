@@ -134,14 +134,16 @@ Value* expand(Builder& builder, const Node& node) {
   if (const Node* inner = made_by(x, "Expand"))
     return expanded(builder, inner->inputs[0], shape_of(node));
   const Dims& shape = shape_of(node);
-  const auto kept = shape.end() - x->rank();
-  const bool same =
-      std::equal(kept, shape.end(), x->shape.begin()) && all_are(std::span(shape.begin(), kept), 1);
-  return same ? reshaped(builder, x, shape) : nullptr;
+  return padded_shape(*x, shape.size()) == shape ? reshaped(builder, x, shape) : nullptr;
 }
 
 Value* transpose(Builder& builder, const Node& node) {
-  return merged_transpose(builder, node.inputs[0], node.attributes.integers("order"));
+  const Integers& order = node.attributes.integers("order");
+  const Node* expansion = made_by(node.inputs[0], "Expand");
+  if (expansion == nullptr) return merged_transpose(builder, node.inputs[0], order);
+  Value* x = expansion->inputs[0];
+  x = reshaped(builder, x, padded_shape(*x, order.size()));
+  return expanded(builder, transposed(builder, x, order), shape_of(node));
 }
 
 Value* slice(Builder&, const Node& node) {
@@ -155,7 +157,11 @@ Value* gather(Builder& builder, const Node& node) {
   Value* x = node.inputs[0];
   const auto index = scalar_of(node.inputs[1]);
   const int64_t axis = node.attributes.integer("axis");
-  if (!index || axis < 0 || !made_by(x, "Transpose")) return nullptr;
+  if (!index || axis < 0) return nullptr;
+  // A Reshape in between changes nothing about a first axis that it keeps.
+  Value* source = before_reshapes(x);
+  if (axis == 0 && source->rank() > 0 && source->shape[0] == x->shape[0]) x = source;
+  if (!made_by(x, "Transpose")) return nullptr;
   if (*index < 0 || *index >= static_cast<double>(x->shape[axis].constant().value_or(0)))
     return nullptr;
   Dims starts(x->rank(), 0);

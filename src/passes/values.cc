@@ -53,17 +53,21 @@ Value* as_vector(Builder& builder, Value* constant) {
       constant->name);
 }
 
+Dims padded_shape(const Value& value, size_t rank) {
+  Dims shape = value.shape;
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return shape;
+}
+
 Value* reshaped(Builder& builder, Value* value, const Dims& shape) {
   return value->shape == shape ? value : builder.reshape(before_reshapes(value), shape);
 }
 
 Value* expanded(Builder& builder, Value* value, const Dims& shape) {
   if (value->shape == shape) return value;
-  const size_t added = shape.size() - value->rank();
-  Dims padded = value->shape;
-  padded.insert(padded.begin(), added, 1);
-  return padded == shape ? reshaped(builder, value, shape)
-                         : builder.add("Expand", {value}, {{"shape", shape}});
+  return padded_shape(*value, shape.size()) == shape
+             ? reshaped(builder, value, shape)
+             : builder.add("Expand", {value}, {{"shape", shape}});
 }
 
 }  // namespace tercel::passes

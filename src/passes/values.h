@@ -30,6 +30,8 @@ bool is_per_column(const Value& constant, const Value& x);
 /// The elements of a constant as a new constant of one axis.
 Value* as_vector(Builder& builder, Value* constant);
 
+/// The shape of `value` with axes of size 1 in front, as it broadcasts to `rank` axes.
+Dims padded_shape(const Value& value, size_t rank);
 /// Each adds no node if the shape is already right, and `reshaped` never stacks two Reshapes.
 Value* reshaped(Builder& builder, Value* value, const Dims& shape);
 Value* expanded(Builder& builder, Value* value, const Dims& shape);

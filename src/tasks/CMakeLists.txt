@@ -1,6 +1,6 @@
 tercel_library(tasks
-  answer_spans.cc answer_squad.cc pull.cc question_answerer.cc text_encoder.cc version.cc
-  windows.cc
+  answer_spans.cc answer_squad.cc exported_encoder.cc pull.cc question_answerer.cc
+  text_encoder.cc version.cc windows.cc
   PUBLIC tercel_engine tercel_hub tercel_metrics tercel_text)
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")

@@ -23,8 +23,8 @@ struct PackedBatch {
   std::vector<int32_t> offsets{0};
 };
 
-/// A transformer encoder, compiled for packed batches. A sequence's result is the same bit for bit
-/// whatever else is in its batch. Safe to share between threads.
+/// A transformer encoder for packed batches, from safetensors or an ONNX export. A sequence's
+/// result is the same bit for bit whatever else is in its batch. Safe to share between threads.
 class TextEncoder {
  public:
   /// What the task reads from the model.
