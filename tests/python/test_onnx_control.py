@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import tercel
 
@@ -149,3 +150,76 @@ def test_a_scan_refuses_inputs_of_different_lengths(load):
         z = Scan(x, y) <num_scan_inputs = 2, body = b (float u, float v) => (float w) { w = Add(u, v) }> }""")
     with pytest.raises(tercel.Error, match="out of range"):
         model.run({"x": numbers(2), "y": numbers(3)})
+
+
+# A node, and a maker of its arguments from a source of integers. The data is float[n, 1, 4].
+DEFERRED = [
+    (
+        "Slice(x, a, b, c, d)",
+        lambda r: [r(-1, 6, 1), r(-6, 6, 1), r(-3, 3, 1), r(-1, 1, 1) * 3 + 2],
+    ),
+    ("Slice(x, a, zero, two)", lambda r: [r(-6, 6, 1)]),
+    ("Slice(x, zero, a, two, back)", lambda r: [r(-6, 6, 1)]),
+    ("Squeeze(x, a)", lambda r: [r(-1, 1, 1) * 3 + 1]),
+    ("Unsqueeze(x, a)", lambda r: [r(-4, 4, 1)]),
+    ("Reshape(x, a)", lambda r: [np.roll([-1, 0 if r(0, 2) else 2], 1)]),
+    ("Expand(x, a)", lambda r: [np.int64([1, r(0, 3), 4])]),
+    ("Tile(x, a)", lambda r: [r(1, 3, 3)]),
+    ("Pad(x, a)", lambda r: [r(0, 3, 6)]),
+    ("ReduceMean(x, a)", lambda r: [r(-3, 3, 1)]),
+    ("CumSum(x, a)", lambda r: [r(-3, 3)]),
+    ("Range(a, none, b)", lambda r: [r(-5, 5), r(-1, 1) * 3 + 2]),
+    ("Range(a, none, unit)", lambda r: [r(-5, 5)]),
+]
+
+
+@pytest.mark.parametrize(("node", "make"), DEFERRED, ids=[node for node, _ in DEFERRED])
+def test_arguments_that_a_run_gives_agree_with_the_onnx_reference(
+    onnx_model, load_onnx, node, make
+):
+    draw = np.random.default_rng(0).integers
+    declared = [
+        f"int64{list(np.shape(x)) or ''} {name}"
+        for name, x in zip("abcd", make(draw), strict=False)
+    ]
+    proto = onnx_model(f"""g (float[n, 1, 4] x, {", ".join(declared)}) => (y)
+        <int64[1] zero = {{0}}, int64[1] two = {{2}}, int64[1] back = {{-1}}, int64 none = {{0}}, int64 unit = {{1}}>
+        {{ y = {node} }}""")
+    model = load_onnx(proto)
+    for _ in range(12):
+        inputs = {"x": numbers(draw(1, 4), 1, 4)} | dict(
+            zip("abcd", map(np.asarray, make(draw)), strict=False)
+        )
+        (expected,) = ReferenceEvaluator(proto).run(None, inputs)
+        np.testing.assert_allclose(model.run(inputs)["y"], expected, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("width", ["5", "m"])
+def test_sequences_of_a_known_length(onnx_model, load_onnx, width):
+    proto = onnx_model(f"""g (float[n, {width}] x) => (float[?, ?] y, float[?, ?] z, int64 count) <int64 two = {{2}}, int64 back = {{-2}}> {{
+        parts = SplitToSequence<axis = 1>(x, two)
+        fewer = SequenceErase(parts, back)  more = SequenceInsert(fewer, x)  y = ConcatFromSequence<axis = -1>(more)
+        count = SequenceLength(more)
+        columns = SplitToSequence<axis = -1, keepdims = 0>(x)  z = ConcatFromSequence<axis = 0, new_axis = 1>(columns) }}""")
+    x = numbers(3, 5)
+    y, z, count = load_onnx(proto).run({"x": x}).values()
+    np.testing.assert_array_equal(y, np.hstack([x[:, :2], x[:, 4:], x]))
+    np.testing.assert_array_equal(z, x.T)
+    assert count == 3
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ("y = Neg(s)", "'s' is a sequence"),
+        ("y = SequenceErase(s)", "'y' is a sequence"),
+        ("y = SequenceAt(x, i)", "input 0 must be a sequence"),
+        ("y = SequenceAt(s, i)", "a place in a sequence must not depend on data"),
+        ("y = SequenceAt(s, two)", "index 2 is out of range for 2 entries"),
+    ],
+)
+def test_other_uses_of_a_sequence_are_refused(load, nodes, message):
+    with pytest.raises(tercel.Error, match=message):
+        load(
+            f"g (float[2] x, int64 i) => (y) <int64 two = {{2}}> {{ s = SequenceConstruct(x, x)  {nodes} }}"
+        )

@@ -27,6 +27,7 @@ tercel_library(import_onnx
   rows/recurrent.cc
   rows/reduction.cc
   rows/sampling.cc
+  rows/sequence.cc
   rows/shape.cc
   rows/signal.cc
   rows/window.cc

@@ -61,8 +61,8 @@ Outputs Scope::defer(const OnnxNode& node, const std::vector<Value*>& inputs,
     deferred.wanted.push_back(i);
     Procedure::Result& result = results.emplace_back(Procedure::Result{guesses[i]->type});
     for (const Dim& size : guesses[i]->shape) {
-      const bool guessed = node.guessed_numbers_ ||
-                           size.uses([&](size_t symbol) { return symbol >= first_guessed_symbol; });
+      const bool guessed =
+          guessing_ || size.uses([&](size_t symbol) { return symbol >= first_guessed_symbol; });
       result.shape.push_back(guessed ? std::nullopt : std::optional(size));
     }
   }

@@ -71,7 +71,15 @@ bool OnnxNode::wants(size_t output) const {
 Value* OnnxNode::optional_input(size_t index) {
   if (!has(index)) return nullptr;
   inputs_read_[index] = true;
-  return inputs_[index];
+  return scope_.tensor(inputs_[index]);
+}
+
+const std::vector<Value*>& OnnxNode::sequence(size_t index) {
+  const auto& sequences = scope_.import().sequences;
+  const auto found = has(index) ? sequences.find(inputs_[index]) : sequences.end();
+  if (found == sequences.end()) fail(ErrorCode::InvalidFile, "input {} must be a sequence", index);
+  inputs_read_[index] = true;
+  return found->second;
 }
 
 Value* OnnxNode::input(size_t index) {
@@ -154,7 +162,8 @@ Dims OnnxNode::dims_of(size_t index) {
   Dims dims;
   for (const std::optional<Dim>& element : symbolic_elements(*value, *count)) {
     guessed_symbols_ |= !element;
-    dims.push_back(element ? *element : graph().late_symbol());
+    // A symbol is never negative, and an argument may be.
+    dims.push_back(element ? *element : graph().late_symbol() - graph().late_symbol());
   }
   return dims;
 }
@@ -168,7 +177,7 @@ Integers OnnxNode::integers_of(size_t index) {
 Integers OnnxNode::axes_of(size_t index) {
   const Dims dims = dims_of(index);
   if (auto axes = constants_of(dims)) return *axes;
-  guessed_numbers_ = true;
+  scope_.allow_guess();
   Integers axes(dims.size());
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
@@ -196,12 +205,11 @@ Value* OnnxNode::delegate(std::string_view op_type, std::vector<Value*> inputs) 
   Value* output = row->import(other).at(0);
   attributes_read_ = other.attributes_read_;
   guessed_symbols_ |= other.guessed_symbols_;
-  guessed_numbers_ |= other.guessed_numbers_;
   return output;
 }
 
 int64_t OnnxNode::known(const Dim& size) {
-  guessed_numbers_ |= !size.constant();
+  if (!size.constant()) scope_.allow_guess();
   return size.constant().value_or(1);
 }
 

@@ -57,6 +57,8 @@ class OnnxNode : public Builder {
   Value* optional_input(size_t index);
   /// All of them. Throws if there is none, or one is left out.
   std::vector<Value*> inputs();
+  /// The elements of an input that is a sequence, which the getters above refuse.
+  const std::vector<Value*>& sequence(size_t index);
 
   // Attributes. Each getter throws for one of another kind, and, without a fallback, for one that
   // is missing.
@@ -119,9 +121,8 @@ class OnnxNode : public Builder {
   std::vector<bool> attributes_read_;
   /// The inputs that were read as arguments and are not constants.
   std::vector<size_t> arguments_;
-  /// Whether the row was given stand-ins: symbols, or plain numbers.
+  /// Whether the row was given symbols as stand-ins.
   bool guessed_symbols_ = false;
-  bool guessed_numbers_ = false;
 };
 
 struct Row {

@@ -18,6 +18,7 @@ std::vector<Row> quantized_rows();
 std::vector<Row> recurrent_rows();
 std::vector<Row> reduction_rows();
 std::vector<Row> sampling_rows();
+std::vector<Row> sequence_rows();
 std::vector<Row> shape_rows();
 std::vector<Row> signal_rows();
 std::vector<Row> window_rows();
@@ -40,6 +41,7 @@ const Row* find_row(std::string_view domain, std::string_view op_type) {
              recurrent_rows,
              reduction_rows,
              sampling_rows,
+             sequence_rows,
              shape_rows,
              signal_rows,
              window_rows,

@@ -14,6 +14,9 @@ constexpr size_t kMaxNodes = 500'000;
 /// Larger constants are weights, which the passes may do better with than fold them.
 constexpr int64_t kMaxFolded = 4096;
 
+/// Ends the first try of a row that needs a number which only a run knows.
+struct Guess : std::exception {};
+
 bool is_small(const Value* value) {
   return value == nullptr ||
          (constants_of(value->shape) && product(value->shape).constant() <= kMaxFolded);
@@ -94,6 +97,12 @@ Value* Scope::find(std::string_view name) const {
   return found->second;
 }
 
+Value* Scope::tensor(Value* value) const {
+  if (!import_.sequences.contains(value)) return value;
+  fail(ErrorCode::Unsupported, "'{}' is a sequence, and only a tensor is supported there",
+       value->name);
+}
+
 std::vector<Value*> Scope::import_graph(const GraphProto& proto) {
   for (const TensorMessage& initializer : proto.initializers) {
     define(initializer.name, graph_.add_constant(import_.document->tensors.read(initializer)));
@@ -109,7 +118,7 @@ std::vector<Value*> Scope::import_graph(const GraphProto& proto) {
   }
   std::vector<Value*> outputs;
   for (const ValueInfoProto& output : proto.outputs) {
-    if (outputs.emplace_back(find(output.name)) == nullptr)
+    if (outputs.emplace_back(tensor(find(output.name))) == nullptr)
       fail(ErrorCode::InvalidFile, "output '{}' is an input that is left out", output.name);
   }
   return outputs;
@@ -188,25 +197,45 @@ Outputs Scope::try_row(OnnxNode& node) {
   return outputs;
 }
 
+void Scope::allow_guess() const {
+  if (!guessing_) throw Guess();
+}
+
+std::vector<Value*> Scope::vague(std::vector<Value*> inputs, bool all_of_first) {
+  for (Value*& input : inputs) {
+    const bool all = all_of_first && &input == inputs.data();
+    if (tensor(input) == nullptr || (input->constant && !all)) continue;
+    input = &import_.stand_ins.emplace_back(Value{input->name, input->type, input->shape});
+    for (Dim& size : input->shape) size = size.constant() && !all ? size : graph_.late_symbol();
+  }
+  return inputs;
+}
+
+// A row that guesses numbers sees none of the graph's symbols, so it can set no condition on them.
+Outputs Scope::try_guessing(std::optional<OnnxNode>& node, const std::vector<Value*>& inputs) {
+  const NodeProto& proto = node->proto_;
+  guessing_ = true;
+  try {
+    return try_row(node.emplace(*this, proto, vague(inputs, false)));
+  } catch (const Error&) {
+    // The guesses may not suit the fixed sizes of the data either.
+    if (std::ranges::count(node->arguments_, 0) > 0) throw;
+    return try_row(node.emplace(*this, proto, vague(inputs, true)));
+  }
+}
+
 Outputs Scope::import_node(const NodeProto& proto, const std::vector<Value*>& inputs) {
   const NewNodes added(graph_);
   const size_t first_symbol = graph_.symbols().size();
   std::optional<OnnxNode> node(std::in_place, *this, proto, inputs);
   Outputs outputs;
+  guessing_ = false;
   try {
     outputs = try_row(*node);
-  } catch (const Error&) {
-    // The stand-ins may not suit the sizes of the data, so try again with data of unknown sizes.
-    const bool guessed = node->guessed_numbers_ || node->guessed_symbols_;
-    if (!guessed || !node->has(0) || std::ranges::count(node->arguments_, 0) > 0) throw;
-    std::vector<Value*> vague = inputs;
-    vague[0] =
-        &import_.stand_ins.emplace_back(Value{.type = inputs[0]->type, .shape = inputs[0]->shape});
-    for (Dim& size : vague[0]->shape) size = graph_.late_symbol();
-    outputs = try_row(node.emplace(*this, proto, vague));
-    node->guessed_numbers_ = true;
+  } catch (const Guess&) {
+    outputs = try_guessing(node, inputs);
   }
-  if (node->guessed_numbers_ || node->guessed_symbols_) {
+  if (guessing_ || node->guessed_symbols_) {
     added.abandon();
     return defer(*node, inputs, outputs, first_symbol);
   }

@@ -26,8 +26,9 @@ struct Import {
   size_t nodes_imported = 0;
   /// Set before the error that a rank depends on a symbolic size.
   bool needs_constant_shapes = false;
-  /// Values of no graph, which rows were tried on.
+  /// Values of no graph: those that rows were tried on, and those that stand for sequences.
   std::deque<Value> stand_ins;
+  std::unordered_map<const Value*, std::vector<Value*>> sequences;
 };
 
 /// The names of one ONNX graph, or of one call of a function.
@@ -46,12 +47,16 @@ class Scope {
   /// A null value is an input that the caller of a function left out.
   void define(std::string_view name, Value* value);
   Value* find(std::string_view name) const;
+  /// `value` itself. Throws if it stands for a sequence.
+  Value* tensor(Value* value) const;
 
   /// Adds the nodes, and returns the outputs. The inputs and captures must be defined. Nothing may
   /// remove dead nodes from the graph until its last scope is done.
   std::vector<Value*> import_graph(const GraphProto& proto);
   /// The outputs of a node that has a row.
   Outputs import_node(const NodeProto& proto, const std::vector<Value*>& inputs);
+  /// Called before a row is given a stand-in that is a plain number. It may start the row again.
+  void allow_guess() const;
 
  private:
   void add(const NodeProto& written);
@@ -59,6 +64,9 @@ class Scope {
   Outputs call(const FunctionProto& function, const NodeProto& proto,
                const std::vector<Value*>& inputs);
   Outputs try_row(OnnxNode& node);
+  Outputs try_guessing(std::optional<OnnxNode>& node, const std::vector<Value*>& inputs);
+  /// Values like `inputs`, with new symbols for their symbolic sizes, or for all of the first's.
+  std::vector<Value*> vague(std::vector<Value*> inputs, bool all_of_first);
   /// Adds a node that imports `node` in each run, in place of the `guesses` that its row gave.
   Outputs defer(const OnnxNode& node, const std::vector<Value*>& inputs, const Outputs& guesses,
                 size_t first_guessed_symbol);
@@ -67,6 +75,7 @@ class Scope {
   Graph& graph_;
   const Opsets& opsets_;
   size_t depth_ = 0;
+  bool guessing_ = false;
   /// Within a function: the attributes of the call, and then the function's defaults.
   const std::vector<AttributeProto>* arguments_ = nullptr;
   std::unordered_map<std::string_view, Value*> values_;

@@ -26,7 +26,7 @@ Value* Subgraph::add_input(ElementType type, const Sizes& sizes) {
 }
 
 Value* Subgraph::capture(Value* value) {
-  if (value == nullptr) return nullptr;
+  if (outer_.tensor(value) == nullptr) return nullptr;
   if (value->constant) return body_.graph.add_constant(*value->constant);
   body_.captures.push_back(value);
   return add_input(value->type, {value->shape.begin(), value->shape.end()});
