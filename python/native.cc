@@ -121,6 +121,22 @@ void bind_model(nb::module_& module) {
       .def("run", run);
 }
 
+/// A list of ids. Making an int for each would take a third as long as finding them, so the ints of
+/// a vocabulary are made once, under the GIL, and kept.
+nb::list list_of(const std::vector<int32_t>& ids) {
+  constexpr size_t kMostKept = size_t{1} << 18;
+  static auto* const kept = static_cast<PyObject**>(std::calloc(kMostKept, sizeof(PyObject*)));
+  auto list = nb::steal<nb::list>(PyList_New(std::ssize(ids)));
+  if (!list.is_valid() || kept == nullptr) throw std::bad_alloc();
+  for (Py_ssize_t index = 0; index < std::ssize(ids); ++index) {
+    const auto id = static_cast<size_t>(ids[index]);
+    if (id < kMostKept && kept[id] == nullptr) kept[id] = nb::int_(id).release().ptr();
+    PyList_SET_ITEM(list.ptr(), index,
+                    id < kMostKept ? Py_NewRef(kept[id]) : nb::int_(id).release().ptr());
+  }
+  return list;
+}
+
 /// An Encoding with its texts, so that its offsets need converting only if they are read.
 struct TextEncoding {
   Encoding encoding;
@@ -159,9 +175,9 @@ TextEncoding encode(const Tokenizer& tokenizer, nb::handle text, nb::handle pair
 
 void bind_tokenizer(nb::module_& module) {
   nb::class_<TextEncoding>(module, "Encoding", "The tokens of a text or of a pair of texts.")
-      .def_prop_ro("ids", [](const TextEncoding& self) -> auto& { return self.encoding.ids; })
+      .def_prop_ro("ids", [](const TextEncoding& self) { return list_of(self.encoding.ids); })
       .def_prop_ro("type_ids",
-                   [](const TextEncoding& self) -> auto& { return self.encoding.type_ids; })
+                   [](const TextEncoding& self) { return list_of(self.encoding.type_ids); })
       .def_prop_ro("offsets", &TextEncoding::offsets)
       .def("__len__", [](const TextEncoding& self) { return self.encoding.ids.size(); });
   nb::class_<Tokenizer>(module, "Tokenizer")
