@@ -48,6 +48,7 @@ std::vector<Tensor> evaluate(const Node& node) {
   std::vector<Tensor> results;
   results.reserve(node.outputs.size());
   std::vector<Operand> outputs;
+  outputs.reserve(node.outputs.size());
   for (const Value* output : node.outputs) {
     outputs.push_back(
         Operand::of(results.emplace_back(output->type, *constants_of(output->shape))));

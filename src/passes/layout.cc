@@ -79,6 +79,7 @@ void reorder(Graph& graph, Node& node, const Integers& order) {
   replace_node(graph, node, builder.reshape(restored, node.outputs[0]->shape));
 
   std::vector<Node*> following;
+  following.reserve(restored->readers.size());
   for (Node* reader : restored->readers) following.push_back(transpose_at(graph, reader));
   for (Node* next : following) {
     if (next == nullptr) continue;
