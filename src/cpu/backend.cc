@@ -13,7 +13,7 @@ class CpuBackend final : public Backend {
     for (const auto list :
          {attention_lowerings, convolution_lowerings, elementwise_lowerings, linear_lowerings,
           matmul_lowerings, movement_lowerings, pool_lowerings, recurrent_lowerings,
-          reduce_lowerings, resize_lowerings, row_lowerings}) {
+          reduce_lowerings, resize_lowerings, row_lowerings, selection_lowerings}) {
       std::ranges::copy(list(), std::back_inserter(lowerings_));
     }
   }

@@ -63,19 +63,20 @@ Kernel compile_slice(const Node& node, const Context& context) {
 
 Kernel compile_concat(const Node& node, const Context& context) {
   const size_t joined = resolve_axis(node.attributes.integer("axis"), node.input(0)->rank());
-  return named(context, [copy = context.set.copy, joined](const Call& call) {
+  Kernel kernel = named(context, [copy = context.set.copy, joined](const Call& call) {
     const Operand& out = call.outputs[0];
     std::byte* target = out.as<std::byte>();
     for (const Operand& part : call.inputs) {
       CopyLoops loops;
       for (size_t axis = 0; axis < out.rank(); ++axis)
         loops.add(part.shape[axis], {stride_of(call, part, axis), stride_of(call, out, axis)});
-      // The memory plan may have had the part made where it belongs.
       if (part.data != target)
         copy_strided(copy, loops, size_of(out.type), part.as<std::byte>(), target, call.threads);
       target += part.shape[joined] * stride_of(call, out, joined);
     }
   });
+  kernel.joins_inputs = product(std::span(node.outputs[0]->shape).first(joined)) == 1;
+  return kernel;
 }
 
 // Along each axis the output falls into stretches that step evenly through the input. Each
@@ -165,6 +166,31 @@ Kernel compile_gather(const Node& node, const Context& context) {
   });
 }
 
+bool accepts_gather_nd(const Node& node, const Context&) {
+  return node.is("GatherND") && node.input(1)->type == ElementType::Int64;
+}
+
+Kernel compile_gather_nd(const Node& node, const Context& context) {
+  return named(context, [batch_axes = node.attributes.integer("batch_axes")](const Call& call) {
+    const Operand& data = call.inputs[0];
+    const size_t depth = call.inputs[1].dim(-1);
+    const size_t width = element_count(data.shape.subspan(batch_axes + depth));
+    const size_t bytes = width * size_of(data.type);
+    const size_t slices = call.outputs[0].size / width;
+    const size_t per_batch = slices / element_count(data.shape.first(batch_axes));
+    for_runs(call.threads, slices, width, [&](size_t first, size_t count, size_t) {
+      const auto* index = call.inputs[1].as<int64_t>() + first * depth;
+      for (size_t slice = first; slice < first + count; ++slice) {
+        size_t row = slice / per_batch;
+        for (const int64_t length : data.shape.subspan(batch_axes, depth))
+          row = row * length + ops::checked_index(*index++, length);
+        std::memcpy(call.outputs[0].as<std::byte>() + slice * bytes,
+                    data.as<std::byte>() + row * bytes, bytes);
+      }
+    });
+  });
+}
+
 Kernel compile_iota(const Node&, const Context&) {
   return {"sizes", [](const Call& call) {
             for_runs(call.threads, call.outputs[0].size, 1,
@@ -190,6 +216,7 @@ std::vector<Lowering> movement_lowerings() {
       {[](const Node& node, const Context&) { return node.is("Dimensions"); }, compile_dimensions},
       {[](const Node& node, const Context&) { return node.is("Expand"); }, compile_expand},
       {accepts_gather, compile_gather},
+      {accepts_gather_nd, compile_gather_nd},
       {[](const Node& node, const Context&) { return node.is("Iota"); }, compile_iota},
       {[](const Node& node, const Context&) { return node.is("Pad"); }, compile_pad},
       {[](const Node& node, const Context&) { return node.is("Slice"); }, compile_slice},

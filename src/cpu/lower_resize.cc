@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "cpu/kernels/loops.h"
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/resample.h"
 #include "cpu/lowering.h"
 #include "ops/resize.h"
@@ -24,6 +24,13 @@ struct Axis {
   Taps taps{1, {0}, {1}};
 };
 
+// Where a pass writes: pixels of `channels` floats, of which its own begin at `first`.
+struct Target {
+  float* data;
+  size_t channels;
+  size_t first = 0;
+};
+
 // From [outer, down.input, along.input, channels] to the outputs' sizes.
 struct Pass {
   size_t outer;
@@ -36,8 +43,9 @@ struct Pass {
   size_t out_row() const { return along.output * channels; }
   size_t buffer_floats() const { return down.taps.count > 1 ? round_up(in_row(), kLineFloats) : 0; }
 
-  void run(const ResampleKernels& kernels, const float* in, float* out, size_t threads,
-           float* buffers) const {
+  // `written` is told of each run of pixels while they are in the cache.
+  void run(const ResampleKernels& kernels, const float* in, Target out, size_t threads,
+           float* buffers, FunctionRef<void(size_t first, size_t count)> written) const {
     const Blocks parts{along.output, narrow || down.taps.count > 1
                                          ? along.output
                                          : divide_up(kTaskElements, channels)};
@@ -51,13 +59,15 @@ struct Pass {
           source += down.taps.indices[y] * in_row();
         } else {
           float* buffer = buffers + seat * buffer_floats();
-          kernels.rows(down.taps, source, in_row(), y, 1, buffer);
+          kernels.rows(down.taps, source, in_row(), y, 1, buffer, 0);
           source = buffer;
         }
-        float* target = out + row * out_row() + parts.first(part) * channels;
+        const size_t pixel = row * along.output + parts.first(part);
+        float* target = out.data + pixel * out.channels + out.first;
         narrow ? kernels.narrow_rows(*narrow, source, target)
                : kernels.rows(along.taps, source, channels, parts.first(part), parts.size_of(part),
-                              target);
+                              target, out.channels);
+        written(pixel, parts.size_of(part));
       }
     };
     for_runs(threads, outer * down.output * parts.count(), parts.size_of(0) * channels, resample);
@@ -66,13 +76,15 @@ struct Pass {
 
 // The passes for one pair of shapes.
 struct Plan {
-  Plan(const Call& call, size_t lanes)
-      : from(call.inputs[0].shape.begin(), call.inputs[0].shape.end()),
+  Plan(const Call& call, size_t place, size_t lanes)
+      : from(call.inputs[place].shape.begin(), call.inputs[place].shape.end()),
         to(call.outputs[0].shape.begin(), call.outputs[0].shape.end()) {
+    // The last pass of a result that joins others must go pixel by pixel.
+    const bool joins = call.inputs.size() > 1;
     std::vector<Axis> axes;
-    for (size_t i = 0; i < from.size(); ++i) {
+    for (size_t i = 0; i + joins < from.size(); ++i) {
       ops::ResizeAxis axis(call.attributes, i, from[i], to[i]);
-      if (axis.identity && (i + 1 < from.size() || !axes.empty())) continue;
+      if (axis.identity && (i + joins + 1 < from.size() || (!joins && !axes.empty()))) continue;
       axes.push_back(
           {i,
            static_cast<size_t>(from[i]),
@@ -86,7 +98,7 @@ struct Plan {
         pass.down = std::move(axes[i++]);
       pass.channels = element_count(std::span(from).subspan(axes[i].index + 1));
       pass.along = std::move(axes[i]);
-      if (pass.channels < kNarrow && pass.in_row() <= INT32_MAX)
+      if (!joins && pass.channels < kNarrow && pass.in_row() <= INT32_MAX)
         pass.narrow.emplace(pass.along.taps, pass.along.input, pass.channels, lanes);
       buffer_floats = std::max(buffer_floats, pass.buffer_floats());
       if (i + 1 == axes.size()) break;
@@ -106,7 +118,7 @@ struct Plan {
 
 class ResizeKernel {
  public:
-  explicit ResizeKernel(const ResampleKernels& kernels) : kernels_(kernels) {}
+  ResizeKernel(const InstructionSet& set, size_t place) : set_(set), place_(place) {}
 
   size_t scratch_bytes(const Call& call) {
     if (call.outputs[0].size == 0) return 0;
@@ -119,10 +131,16 @@ class ResizeKernel {
     auto* between = reinterpret_cast<float*>(call.scratch);
     float* other = between + plan->between_floats;
     float* buffers = other + plan->between_floats;
-    const float* in = call.inputs[0].as<float>();
+    const float* in = call.inputs[place_].as<float>();
     for (const Pass& pass : plan->passes) {
-      pass.run(kernels_, in, &pass == &plan->passes.back() ? call.outputs[0].as<float>() : between,
-               call.threads, buffers);
+      const bool last = &pass == &plan->passes.back();
+      const bool joins = last && call.inputs.size() > 1;
+      Target target{last ? call.outputs[0].as<float>() : between,
+                    joins ? call.outputs[0].dim(-1) : pass.channels};
+      for (size_t i = 0; joins && i < place_; ++i) target.first += call.inputs[i].dim(-1);
+      pass.run(*set_.resample, in, target, call.threads, buffers, [&](size_t first, size_t count) {
+        if (joins) join(call, first, count);
+      });
       in = between;
       std::swap(between, other);
     }
@@ -132,29 +150,58 @@ class ResizeKernel {
   // Enough for several runners that each keep to a size of their own.
   static constexpr size_t kPlansKept = 8;
 
+  // Copies some pixels of the inputs that are not resized to their places in the output.
+  void join(const Call& call, size_t first, size_t count) const {
+    const ptrdiff_t stride = call.outputs[0].dim(-1) * sizeof(float);
+    std::byte* to = call.outputs[0].as<std::byte>() + first * stride;
+    for (const Operand& part : call.inputs) {
+      const ptrdiff_t bytes = part.dim(-1) * sizeof(float);
+      if (&part != &call.inputs[place_] && bytes > 0) {
+        set_.copy({part.as<std::byte>() + first * bytes,
+                   to,
+                   static_cast<size_t>(bytes),
+                   {},
+                   {count, {bytes, stride}}});
+      }
+      to += bytes;
+    }
+  }
+
   // Planning a run's memory makes the plan, so the run itself only finds it.
   std::shared_ptr<const Plan> plan_for(const Call& call) {
     const std::scoped_lock lock(mutex_);
     for (const auto& plan : plans_) {
-      if (plan && std::ranges::equal(plan->from, call.inputs[0].shape) &&
+      if (plan && std::ranges::equal(plan->from, call.inputs[place_].shape) &&
           std::ranges::equal(plan->to, call.outputs[0].shape))
         return plan;
     }
-    return plans_[made_++ % kPlansKept] = std::make_shared<const Plan>(call, kernels_.lanes);
+    return plans_[made_++ % kPlansKept] =
+               std::make_shared<const Plan>(call, place_, set_.resample->lanes);
   }
 
-  const ResampleKernels& kernels_;
+  const InstructionSet& set_;
+  // The input that is resized.
+  size_t place_;
   std::mutex mutex_;
   std::array<std::shared_ptr<const Plan>, kPlansKept> plans_;
   size_t made_ = 0;
 };
 
-bool accepts_resize(const Node& node, const Context&) {
-  return node.is("Resize") && node.input(0)->rank() > 0;
+size_t place_of(const Node& node) {
+  return node.is("Resize") ? 0 : node.attributes.integer("place");
 }
 
-Kernel compile_resize(const Node&, const Context& context) {
-  const auto kernel = std::make_shared<ResizeKernel>(*context.set.resample);
+bool accepts_resize(const Node& node, const Context&) {
+  if (!node.is("ResizeConcat")) return node.is("Resize") && node.input(0)->rank() > 0;
+  const Dims& shape = node.input(place_of(node))->shape;
+  const int64_t channels = shape.back().constant().value_or(0);
+  return shape.size() > 1 && channels >= static_cast<int64_t>(kNarrow) &&
+         node.attributes.dims("shape").back() == channels &&
+         ops::ResizeAxis(node.attributes, shape.size() - 1, channels, channels).identity;
+}
+
+Kernel compile_resize(const Node& node, const Context& context) {
+  const auto kernel = std::make_shared<ResizeKernel>(context.set, place_of(node));
   return {fmt::format("resample, {}", context.set.name),
           [kernel](const Call& call) { kernel->run(call); },
           [kernel](const Call& call) { return kernel->scratch_bytes(call); }};

@@ -37,5 +37,6 @@ std::vector<Lowering> recurrent_lowerings();
 std::vector<Lowering> reduce_lowerings();
 std::vector<Lowering> resize_lowerings();
 std::vector<Lowering> row_lowerings();
+std::vector<Lowering> selection_lowerings();
 
 }  // namespace tercel::cpu

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/family.h"
+#include "ops/operators.h"
 
 namespace tercel::ops {
 namespace {
@@ -140,6 +141,33 @@ void resize(const Call& call) {
   write(y, values);
 }
 
+void infer_resize_concat(Inference& node) {
+  const size_t place = node.attributes().integer("place");
+  if (place >= node.input_count())
+    fail(ErrorCode::InvalidArgument, "there is no input {} to resize", place);
+  std::vector<const Value*> parts(node.input_count());
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = &node.input(i);
+  const Inference resized(operators().get("Resize"), {&parts[place], 1}, node.attributes(),
+                          nullptr);
+  parts[place] = resized.outputs.data();
+  const Attributes last_axis{{"axis", -1}};
+  const Inference joined(operators().get("Concat"), parts, last_axis, nullptr);
+  node.constraints = resized.constraints;
+  std::ranges::copy(joined.constraints, std::back_inserter(node.constraints));
+  node.output(joined.outputs[0].type, joined.outputs[0].shape);
+}
+
+std::vector<Value*> decompose_resize_concat(Builder& builder, const Node& node) {
+  Attributes attributes;
+  for (const auto& [name, value] : node.attributes) {
+    if (name != "place") attributes.set(name, value);
+  }
+  std::vector<Value*> parts = node.inputs;
+  Value*& resized = parts[node.attributes.integer("place")];
+  resized = builder.add("Resize", {resized}, attributes);
+  return {builder.add("Concat", parts, {{"axis", -1}})};
+}
+
 }  // namespace
 
 double cubic_weight(double distance, double a) {
@@ -191,22 +219,29 @@ ResizeAxis::ResizeAxis(const Attributes& attributes, size_t axis, int64_t input,
 }
 
 std::vector<Operator> resize_family() {
+  const Attributes attributes{{"shape", Dims()},
+                              {"scales", Numbers()},
+                              {"mode", "nearest"},
+                              {"coordinates", "half_pixel"},
+                              {"rounding", "round_prefer_floor"},
+                              {"cubic_coefficient", -0.75},
+                              {"exclude_outside", 0},
+                              {"antialias", 0},
+                              {"region", Numbers()}};
   return {
       // ONNX's Resize. A scale that is 0 or left out is the output size over the input size. When
       // interpolating, what `region` (all starts, then all ends) takes from outside the input is 0.
       {.name = "Resize",
        .inputs = {"x"},
-       .attributes = {{"shape", Dims()},
-                      {"scales", Numbers()},
-                      {"mode", "nearest"},
-                      {"coordinates", "half_pixel"},
-                      {"rounding", "round_prefer_floor"},
-                      {"cubic_coefficient", -0.75},
-                      {"exclude_outside", 0},
-                      {"antialias", 0},
-                      {"region", Numbers()}},
+       .attributes = attributes,
        .infer = infer_resize,
        .reference = resize},
+      // Concat along the last axis, with the input at `place` resized first.
+      {.name = "ResizeConcat",
+       .inputs = {"inputs*"},
+       .attributes = Attributes(attributes).set("place", 0),
+       .infer = infer_resize_concat,
+       .decompose = decompose_resize_concat},
   };
 }
 

@@ -1,10 +1,13 @@
 // Operators that find elements by their values. For those whose number of results depends on the
 // values, the shape rule searches as the reference does, once it is given constants.
+#include "ops/selection.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
 
+#include "base/thread_pool.h"
 #include "ops/family.h"
 
 namespace tercel::ops {
@@ -152,75 +155,80 @@ void unique(const Call& call) {
   }
 }
 
-// In float32, so that an overlap at the threshold falls on the side that it does elsewhere.
-struct Box {
-  Box(const float* numbers, bool centres) {
-    for (size_t i = 0; i < 2; ++i) {
-      low[i] = centres ? numbers[i] - numbers[i + 2] / 2 : std::min(numbers[i], numbers[i + 2]);
-      high[i] = centres ? numbers[i] + numbers[i + 2] / 2 : std::max(numbers[i], numbers[i + 2]);
-    }
+Box box_at(const float* numbers, bool centres) {
+  Box box;
+  for (size_t i = 0; i < 2; ++i) {
+    box[i] = centres ? numbers[i] - numbers[i + 2] / 2 : std::min(numbers[i], numbers[i + 2]);
+    box[i + 2] = centres ? numbers[i] + numbers[i + 2] / 2 : std::max(numbers[i], numbers[i + 2]);
   }
+  return box;
+}
 
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+// The intersection over the union.
+float overlap(const Box& a, const Box& b) {
+  const auto area = [](const Box& box) { return (box[2] - box[0]) * (box[3] - box[1]); };
+  float shared = 1;
+  for (size_t i = 0; i < 2; ++i)
+    shared *= std::max(std::min(a[i + 2], b[i + 2]) - std::max(a[i], b[i]), 0.0F);
+  return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
+}
 
-  // The intersection over the union.
-  float overlap(const Box& other) const {
-    float shared = 1;
-    for (size_t i = 0; i < 2; ++i)
-      shared *= std::max(std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]), 0.0F);
-    return shared > 0 ? shared / (area() + other.area() - shared) : 0;
-  }
-
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-};
-
-// The batch, class and number of each box that stays, one after another.
-Integers surviving_boxes(std::span<const Operand> inputs, bool centres) {
-  const std::vector<float> numbers = read<float>(inputs[0]);
-  const std::vector<float> scores = read<float>(inputs[1]);
-  const int64_t limit = inputs[2].present ? read<int64_t>(inputs[2])[0] : 0;
-  const float most_overlap = inputs[3].present ? read<float>(inputs[3])[0] : 0;
-  const float least_score = inputs[4].present ? read<float>(inputs[4])[0] : NAN;
-  const size_t classes = inputs[1].dim(1);
-  const size_t count = inputs[1].dim(2);
-  Integers result;
-  for (size_t row = 0; row * count < scores.size(); ++row) {
-    std::vector<std::pair<float, size_t>> candidates;
-    for (size_t i = 0; i < count; ++i) {
-      const float score = scores[row * count + i];
-      if (!std::isnan(score) && !(score <= least_score)) candidates.emplace_back(-score, i);
+Integers plain_survivors(std::span<const Operand> inputs, const Attributes& attributes) {
+  const auto filter = [](std::span<const Box> boxes, float most_overlap, size_t limit) {
+    std::vector<size_t> kept;
+    for (size_t i = 0; i < boxes.size() && kept.size() < limit; ++i) {
+      const auto covers = [&](size_t k) { return overlap(boxes[i], boxes[k]) > most_overlap; };
+      if (std::ranges::none_of(kept, covers)) kept.push_back(i);
     }
-    std::ranges::sort(candidates);
-    std::vector<Box> kept;
-    for (const auto& [score, index] : candidates) {
-      if (std::ssize(kept) >= limit) break;
-      const Box box(&numbers[(row / classes * count + index) * 4], centres);
-      if (std::ranges::any_of(kept,
-                              [&](const Box& other) { return box.overlap(other) > most_overlap; }))
-        continue;
-      kept.push_back(box);
-      for (const size_t number : {row / classes, row % classes, index}) result.push_back(number);
-    }
-  }
-  return result;
+    return kept;
+  };
+  return surviving_boxes(inputs, attributes.flag("centres"), 1, filter);
 }
 
 void infer_suppression(Inference& node) {
   node.require_rank(1, 3, 3);
   node.require_shape(0, {node.input(1).shape[0], node.input(1).shape[2], 4});
   for (const size_t input : {2, 3, 4}) node.require_rank(input, 0, 0);
-  const Dim count = found_size(node, [&](auto inputs) {
-    return surviving_boxes(inputs, node.attributes().flag("centres")).size() / 3;
-  });
+  const Dim count = found_size(
+      node, [&](auto inputs) { return plain_survivors(inputs, node.attributes()).size() / 3; });
   node.output(ElementType::Int64, {count, 3});
 }
 
 void suppress(const Call& call) {
-  write(call.outputs[0], surviving_boxes(call.inputs, call.attributes.flag("centres")));
+  write(call.outputs[0], plain_survivors(call.inputs, call.attributes));
 }
 
 }  // namespace
+
+Integers surviving_boxes(std::span<const Operand> inputs, bool centres, size_t threads,
+                         BoxFilter filter) {
+  const std::vector<float> numbers = read<float>(inputs[0]);
+  const std::vector<float> scores = read<float>(inputs[1]);
+  const int64_t limit = inputs[2].present ? std::max<int64_t>(read<int64_t>(inputs[2])[0], 0) : 0;
+  const float most_overlap = inputs[3].present ? read<float>(inputs[3])[0] : 0;
+  const float least_score = inputs[4].present ? read<float>(inputs[4])[0] : NAN;
+  const size_t classes = inputs[1].dim(1);
+  const size_t count = inputs[1].dim(2);
+  std::vector<Integers> rows(count == 0 ? 0 : scores.size() / count);
+  parallel_for(threads, rows.size(), [&](size_t row, size_t) {
+    std::vector<std::pair<float, size_t>> candidates;
+    for (size_t i = 0; i < count; ++i) {
+      const float score = scores[row * count + i];
+      if (!std::isnan(score) && !(score <= least_score)) candidates.emplace_back(-score, i);
+    }
+    std::ranges::sort(candidates);
+    std::vector<Box> boxes(candidates.size());
+    for (size_t i = 0; i < boxes.size(); ++i)
+      boxes[i] = box_at(&numbers[(row / classes * count + candidates[i].second) * 4], centres);
+    for (const size_t kept : filter(boxes, most_overlap, limit)) {
+      for (const size_t number : {row / classes, row % classes, candidates[kept].second})
+        rows[row].push_back(number);
+    }
+  });
+  Integers result;
+  for (const Integers& row : rows) result.insert(result.end(), row.begin(), row.end());
+  return result;
+}
 
 std::vector<Operator> selection_family() {
   return {

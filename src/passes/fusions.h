@@ -24,5 +24,7 @@ std::vector<Rule> conv_fusions();
 std::vector<Rule> linear_fusions();
 /// Sums that feed a normalisation.
 std::vector<Rule> norm_fusions();
+/// An upsampled map that is joined to others, as in a U-Net.
+std::vector<Rule> resize_fusions();
 
 }  // namespace tercel::passes

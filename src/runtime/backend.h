@@ -21,6 +21,10 @@ struct Kernel {
   std::function<size_t(const Call&)> scratch;
   /// The constant inputs that the kernel keeps in a form of its own. `run` gets only their shapes.
   std::vector<size_t> packed_inputs;
+  /// For a data-dependent node: `run` finds the sizes as it goes, and fills `Call::results`.
+  bool makes_outputs = false;
+  /// The output is the inputs end to end, and `run` passes over those that already lie in it.
+  bool joins_inputs = false;
 };
 
 class Backend {

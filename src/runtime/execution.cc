@@ -14,6 +14,8 @@ namespace {
 
 using Home = Program::Home;
 
+constexpr size_t kUnplaced = SIZE_MAX;
+
 size_t index_of(const std::vector<TensorInfo>& tensors, std::string_view name,
                 std::string_view kind) {
   const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
@@ -166,18 +168,30 @@ Call Execution::call_of(const Program::Step& step) {
           program_->threads};
 }
 
+// A whole gets its memory when the first of its parts is made.
+void Execution::place(size_t index) {
+  const Program::Slot& slot = program_->slots[index];
+  if (offsets_[slot.root] == kUnplaced)
+    offsets_[slot.root] = plan_.allocate(bytes_of(operands_[slot.root]));
+  offsets_[index] = offsets_[slot.root] + slot.offset.evaluate(symbols_) * size_of(slot.type);
+}
+
 void Execution::plan() {
   bind_inputs();
+  for (const Program::Step& step : program_->steps) {
+    if (!step.late) within(step, [&] { set_shapes(step); });
+  }
   plan_.clear();
+  std::ranges::fill(offsets_, kUnplaced);
   for (size_t i = 0; i < program_->steps.size(); ++i) {
     const Program::Step& step = program_->steps[i];
     if (!step.late) {
-      within(step, [&] { set_shapes(step); });
       for (const size_t output : step.outputs) {
-        if (!step.op->view) offsets_[output] = plan_.allocate(bytes_of(operands_[output]));
+        if (!step.op->view) place(output);
       }
       if (step.kernel.scratch) {
-        scratch_offsets_[i] = plan_.allocate(step.kernel.scratch(call_of(step)));
+        within(step,
+               [&] { scratch_offsets_[i] = plan_.allocate(step.kernel.scratch(call_of(step))); });
         plan_.release(scratch_offsets_[i]);
       }
     }
@@ -234,8 +248,8 @@ void Execution::run_into_outputs(size_t index, std::byte* arena, Observer observ
 
 void Execution::run_step(size_t index, std::byte* arena, Observer observer) {
   const Program::Step& step = program_->steps[index];
-  step.op->makes_outputs ? run_making_outputs(step, observer)
-                         : run_into_outputs(index, arena, observer);
+  step.op->makes_outputs || step.kernel.makes_outputs ? run_making_outputs(step, observer)
+                                                      : run_into_outputs(index, arena, observer);
   for (const size_t slot : step.releases) {
     if (program_->slots[slot].home == Home::Heap) held_[slot] = {};
   }

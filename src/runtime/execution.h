@@ -31,6 +31,7 @@ class Execution {
  private:
   void bind_inputs();
   void bind_definitions();
+  void place(size_t index);
   void plan();
   void set_shape(size_t slot);
   void set_shapes(const Program::Step& step);

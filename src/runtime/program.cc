@@ -112,6 +112,27 @@ class SlotTable {
   std::unordered_map<const Value*, size_t> indices_;
 };
 
+// Has the inputs of a concatenation made where it wants them. Later steps go first, so that a whole
+// has its own place before its parts get theirs.
+void place_parts(Program& program) {
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    if (!step->kernel.joins_inputs || step->late) continue;
+    const Program::Slot& whole = program.slots[step->outputs[0]];
+    Dim offset = whole.offset;
+    for (const size_t input : step->inputs) {
+      const Program::Slot& slot = program.slots[input];
+      Program::Slot& owner = program.slots[slot.home == Home::View ? slot.root : input];
+      if (owner.home == Home::Arena) {
+        owner.home = Home::Part;
+        owner.root = whole.root;
+        owner.offset = offset;
+      }
+      offset = offset + product(slot.shape);
+    }
+  }
+  for (Program::Slot& slot : program.slots) slot.root = program.slots[slot.root].root;
+}
+
 void schedule_releases(Program& program) {
   std::vector<bool> needed_later(program.slots.size());
   for (const size_t output : program.output_slots) needed_later[program.slots[output].root] = true;
@@ -165,6 +186,7 @@ Program::Program(Graph graph, std::span<const Backend* const> backends, size_t t
     outputs.push_back(info_of(name, *value));
     output_slots.push_back(table.read(value, true));
   }
+  place_parts(*this);
   schedule_releases(*this);
 }
 

@@ -21,6 +21,7 @@ class Program {
     Constant,  ///< `Slot::constant`, unless each reader has packed it.
     Arena,     ///< Planned before a run, from the input shapes.
     Heap,      ///< Allocated in a run, since only then is its size known.
+    Part,      ///< In the arena, within those of the slot `Slot::root`.
     View,      ///< Those of the slot `Slot::root`.
   };
 
@@ -29,8 +30,10 @@ class Program {
     ElementType type = ElementType::Float32;
     Dims shape;
     Tensor constant;
-    /// The slot that owns the elements, which is this one unless it is a view.
+    /// The slot that owns the elements, which is this one unless it is a view or a part.
     size_t root = 0;
+    /// For a part, the number of the root's elements that come before it.
+    Dim offset;
   };
 
   struct Step {

@@ -160,5 +160,23 @@ TEST(ArenaPlan, NeverOverlapsLiveBlocks) {
   }
 }
 
+TEST(Runtime, MakesContiguousPartsInsideTheirConcatenation) {
+  const std::string text = R"(input x: float32[n, 5]
+    a = Exp(x)
+    b = Softmax(x)
+    y = Concat(a, x, b, axis=0)
+    output y)";
+  const Inputs inputs = random_inputs(parse(text), {{"n", 3}});
+  Execution execution(compile(parse(text), {cpu::instruction_sets().data()}));
+  execution.feed("x", inputs.at("x"));
+  execution.run([](const Program::Step& step, const Call& call) {
+    step.kernel.run(call);
+    if (step.op->name != "Concat") return;
+    EXPECT_EQ(call.inputs[0].data, call.outputs[0].data);
+    EXPECT_EQ(call.inputs[2].data, call.outputs[0].as<float>() + 30);
+  });
+  EXPECT_LT(relative_error(execution.fetch("y"), run(compile(parse(text), {}), inputs)[0]), 1e-6);
+}
+
 }  // namespace
 }  // namespace tercel::test

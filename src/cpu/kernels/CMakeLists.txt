@@ -3,7 +3,7 @@ find_package(hwy REQUIRED)
 tercel_library(cpu_kernels
   convolution.cc sliding.cc winograd.cc
   attention.cc instruction_sets.cc product.cc product_tiles.cc rows.cc
-  chain.cc copy.cc folds.cc resample.cc steps.cc
+  chain.cc copy.cc folds.cc resample.cc selection.cc steps.cc
   PUBLIC tercel_base)
 # Only Highway's headers are used: loading its library calibrates a timer, which takes 5 ms.
 target_include_directories(tercel_cpu_kernels SYSTEM

@@ -1,6 +1,7 @@
 #include "cpu/kernels/copy.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "cpu/kernels/targets.h"
 
@@ -26,6 +27,7 @@ HWY_NOINLINE void copy_each(const CopyTile tile) {
   for (ptrdiff_t row = 0; row < static_cast<ptrdiff_t>(tile.rows.size); ++row) {
     const std::byte* from = tile.from + row * tile.rows.strides[0];
     std::byte* to = tile.to + row * tile.rows.strides[1];
+#pragma GCC unroll 4
     for (ptrdiff_t column = 0; column < static_cast<ptrdiff_t>(tile.columns.size); ++column) {
       const std::byte* source = from + column * tile.columns.strides[0];
       std::byte* target = to + column * tile.columns.strides[1];
@@ -165,6 +167,7 @@ CopyKernel copy_kernel(Target target) { return TERCEL_FOR_TARGET(target, copy_ti
 void copy_strided(CopyKernel kernel, CopyLoops loops, size_t element_bytes, const std::byte* from,
                   std::byte* to, size_t threads) {
   constexpr size_t kTileBytes = 16384;
+  constexpr size_t kTinyBytes = 512;
   constexpr size_t kLeastSide = 64;
   if (loops.turns() == 0) return;
   CopyLoops::Axis columns = loops.take_innermost();
@@ -179,17 +182,24 @@ void copy_strided(CopyKernel kernel, CopyLoops loops, size_t element_bytes, cons
   while (across < loops.rank &&
          loops.axes[across].strides[0] != static_cast<ptrdiff_t>(element_bytes))
     ++across;
-  const bool transposes = across < loops.rank && columns.strides[0] != 0 && element_bytes < 64;
-  const CopyLoops::Axis rows = transposes ? loops.take(across) : loops.take_innermost();
+  bool transposes = across < loops.rank && columns.strides[0] != 0 && element_bytes < 64;
+  CopyLoops::Axis rows = transposes ? loops.take(across) : loops.take_innermost();
+  // Tiny tiles, such as a shuffle of one pixel's channels, go many at a time and row by row.
+  CopyLoops::Axis layers;
+  if (rows.size * columns.size * element_bytes <= kTinyBytes && loops.rank > 0) {
+    layers = std::exchange(rows, std::exchange(columns, loops.take_innermost()));
+    transposes = true;
+  }
 
-  const size_t area = kTileBytes / element_bytes;
+  const size_t area = kTileBytes / (element_bytes * layers.size);
   const auto blocks = [](size_t size, size_t step) {
     return Blocks{size, std::min(size, step < 16 ? step : round_up(step, 16))};
   };
   const Blocks down = blocks(rows.size, std::max(area / columns.size, transposes ? kLeastSide : 1));
   const Blocks along = blocks(columns.size, divide_up(area, down.step));
   const size_t tiles = down.count() * along.count();
-  for_runs(threads, loops.turns() * tiles, down.step * along.step * element_bytes / sizeof(float),
+  const size_t tile_bytes = layers.size * down.step * along.step * element_bytes;
+  for_runs(threads, loops.turns() * tiles, tile_bytes / sizeof(float),
            [&](size_t first, size_t count, size_t) {
              for (size_t tile = first; tile < first + count; ++tile) {
                const size_t y = tile % tiles / along.count();
@@ -197,11 +207,13 @@ void copy_strided(CopyKernel kernel, CopyLoops loops, size_t element_bytes, cons
                CopyLoops::Offsets at = loops.offsets(tile / tiles);
                for (const size_t i : {0, 1})
                  at[i] += down.first(y) * rows.strides[i] + along.first(x) * columns.strides[i];
-               kernel({from + at[0],
-                       to + at[1],
-                       element_bytes,
-                       {down.size_of(y), rows.strides},
-                       {along.size_of(x), columns.strides}});
+               for (ptrdiff_t z = 0; z < static_cast<ptrdiff_t>(layers.size); ++z) {
+                 kernel({from + at[0] + z * layers.strides[0],
+                         to + at[1] + z * layers.strides[1],
+                         element_bytes,
+                         {down.size_of(y), rows.strides},
+                         {along.size_of(x), columns.strides}});
+               }
              }
            });
 }

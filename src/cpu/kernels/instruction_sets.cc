@@ -20,7 +20,8 @@ InstructionSet plain(std::string_view name, Target target) {
           &row_kernels(target),
           &fold_kernels(target),
           &resample_kernels(target),
-          copy_kernel(target)};
+          copy_kernel(target),
+          suppression_kernel(target)};
 }
 
 std::vector<InstructionSet> detect() {

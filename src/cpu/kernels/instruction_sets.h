@@ -6,6 +6,7 @@
 
 #include "cpu/kernels/product_format.h"
 #include "cpu/kernels/rows.h"
+#include "cpu/kernels/selection.h"
 
 namespace tercel::cpu {
 
@@ -25,6 +26,7 @@ struct InstructionSet {
   const FoldKernels* folds;
   const ResampleKernels* resample;
   void (*copy)(CopyTile);
+  SuppressionKernel suppress;
 };
 
 /// Those that this CPU can run, fastest first.

@@ -18,11 +18,11 @@ constexpr float kNothing = -0.0F;
 // kTaps is 0 for any number.
 template <size_t kTaps>
 void blend_rows(const Taps& taps, const float* in, size_t width, size_t first, size_t count,
-                float* out) {
+                float* out, size_t out_stride) {
   const size_t length = kTaps == 0 ? taps.count : kTaps;
   const int64_t* __restrict indices = taps.indices.data() + first * length;
   const float* __restrict weights = taps.weights.data() + first * length;
-  for (; count > 0; --count, indices += length, weights += length, out += width) {
+  for (; count > 0; --count, indices += length, weights += length, out += out_stride) {
     accumulate_columns(
         width, length, splat(kNothing),
         [&](Vector total, size_t k, size_t i, size_t lanes) TERCEL_LAMBDA {
@@ -33,11 +33,12 @@ void blend_rows(const Taps& taps, const float* in, size_t width, size_t first, s
   }
 }
 
-void rows(const Taps& taps, const float* in, size_t width, size_t first, size_t count, float* out) {
+void rows(const Taps& taps, const float* in, size_t width, size_t first, size_t count, float* out,
+          size_t out_stride) {
   const auto kernel = taps.count == 1   ? blend_rows<1>
                       : taps.count == 2 ? blend_rows<2>
                                         : blend_rows<0>;
-  kernel(taps, in, width, first, count, out);
+  kernel(taps, in, width, first, count, out, out_stride);
 }
 
 void narrow_rows(const LaneTaps& taps, const float* in, float* out) {

@@ -35,9 +35,9 @@ struct LaneTaps {
 
 struct ResampleKernels {
   size_t lanes;
-  /// Writes the output's rows from `first`, of which `out` is the first.
+  /// Writes the output's rows from `first`, `out_stride` apart. `out` is the first of them.
   void (*rows)(const Taps& taps, const float* in, size_t width, size_t first, size_t count,
-               float* out);
+               float* out, size_t out_stride);
   /// Writes the whole output, with the same results.
   void (*narrow_rows)(const LaneTaps& taps, const float* in, float* out);
 };
