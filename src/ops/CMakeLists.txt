@@ -15,6 +15,7 @@ tercel_library(ops
   operators.cc
   pooling.cc
   recurrent.cc
+  random.cc
   reduction.cc
   reference.cc
   resize.cc

@@ -23,13 +23,6 @@ void infer_nested(Inference& node) {
   }
 }
 
-std::vector<Value*> add_nested(Builder& builder, std::vector<Value*> inputs, Procedure procedure) {
-  return builder
-      .add_node("Nested", std::move(inputs),
-                {{"procedure", std::make_shared<const Procedure>(std::move(procedure))}})
-      .outputs;
-}
-
 template <class T>
 T only_element(const Tensor& tensor, std::string_view subject) {
   if (tensor.size() != 1) {
@@ -156,6 +149,13 @@ class Specializer {
 };
 
 }  // namespace
+
+std::vector<Value*> add_nested(Builder& builder, std::vector<Value*> inputs, Procedure procedure) {
+  return builder
+      .add_node("Nested", std::move(inputs),
+                {{"procedure", std::make_shared<const Procedure>(std::move(procedure))}})
+      .outputs;
+}
 
 std::vector<Value*> add_if(Builder& builder, Value* condition, Branch taken, Branch otherwise,
                            Results results) {

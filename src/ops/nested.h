@@ -18,6 +18,8 @@ inline constexpr int64_t kMaxTrips = 1'000'000;
 
 using Results = std::vector<Procedure::Result>;
 
+std::vector<Value*> add_nested(Builder& builder, std::vector<Value*> inputs, Procedure procedure);
+
 /// A graph, and the values around it that its last inputs take.
 struct Body {
   Graph graph;

@@ -223,3 +223,19 @@ def test_other_uses_of_a_sequence_are_refused(load, nodes, message):
         load(
             f"g (float[2] x, int64 i) => (y) <int64 two = {{2}}> {{ s = SequenceConstruct(x, x)  {nodes} }}"
         )
+
+
+def test_random_numbers_are_new_in_each_node_and_run_unless_seeded(load):
+    text = """g (float[n] p) => (a, b, c, d) {
+        a = RandomNormalLike<mean = 3.0, scale = 2.0, seed = 1.0>(p)  b = Bernoulli<dtype = 9, seed = 2.0>(p)
+        c = RandomUniform<shape = [40], low = 2.0, high = 4.0>()  d = RandomUniform<shape = [40], low = 2.0, high = 4.0>() }"""
+    model = load(text)
+    inputs = {"p": np.full(10000, 0.25, "f")}
+    a, b, c, d = model.run(inputs).values()
+    np.testing.assert_allclose([a.mean(), a.std(), b.mean()], [3, 2, 0.25], rtol=0.06)
+    assert 2 <= c.min() < c.max() <= 4
+    assert not np.array_equal(c, d)
+    assert not np.array_equal(model.run(inputs)["a"], a)
+    reloaded = load(text).run(inputs)
+    np.testing.assert_array_equal(reloaded["a"], a)
+    assert not np.array_equal(reloaded["c"], c)

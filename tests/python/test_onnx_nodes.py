@@ -21,6 +21,8 @@ PASS_LIST = Path(__file__).parents[1] / "data" / "onnx_node_passes.txt"
 PASSES = set(PASS_LIST.read_text().split())
 with warnings.catch_warnings(action="ignore"):
     CASES = {case.name: case for case in load_model_tests(kind="node")}
+# These expect the very numbers that NumPy drew.
+CASES = {name: case for name, case in CASES.items() if not re.search("bernoulli|random", name)}
 
 PLAIN_TYPES = {
     getattr(onnx.TensorProto, name)
@@ -30,12 +32,12 @@ PLAIN_TYPES = {
 
 
 def is_counted(case):
-    """In the default domain, on plain tensors, and neither random nor about training."""
+    """In the default domain, on plain tensors, and not about training."""
     graph = case.model.graph
     return (
         all(opset.domain in ("", "ai.onnx") for opset in case.model.opset_import)
         and all(x.type.tensor_type.elem_type in PLAIN_TYPES for x in [*graph.input, *graph.output])
-        and not re.search("training|bernoulli|random", case.name)
+        and "training" not in case.name
     )
 
 

@@ -24,6 +24,7 @@ tercel_library(import_onnx
   rows/movement.cc
   rows/normalization.cc
   rows/quantized.cc
+  rows/random.cc
   rows/recurrent.cc
   rows/reduction.cc
   rows/sampling.cc

@@ -48,7 +48,8 @@ Outputs dft(OnnxNode& node) {
 }
 
 Outputs stft(OnnxNode& node) {
-  const Term x = Term(node, 0).with_rank(3, 3).wide();
+  // PyTorch leaves out the last axis of a real signal.
+  const Term x = Term(node, 0).with_rank(2, 3).leading(3).wide();
   const Dim step = node.dim_of(1);
   const Dim length = node.has(3) ? node.dim_of(3) : node.has(2) ? Term(node, 2).dim(0) : x.dim(1);
   const Term starts = Term::iota(node, {floor_divide(x.dim(1) - length, step) + 1, 1}) * step;
