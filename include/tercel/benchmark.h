@@ -59,7 +59,7 @@ struct BenchmarkOptions {
 };
 
 /// Inputs that have no file are generated from a fixed seed.
-Benchmark benchmark(const std::string& model, const InputSources& inputs,
+Benchmark benchmark(const std::string& model, const InputSources& sources,
                     const BenchmarkOptions& settings = {}, const Options& options = {});
 
 /// Measures the float32 operations per second that so many threads of the CPU reach, in

@@ -31,7 +31,7 @@ struct FileRun {
 
 /// Runs a model once, and writes each output to a .npy file in `folder`, which is made if need be.
 /// A file is named after its output, as far as that is safe and distinct. No input is overwritten.
-FileRun run_files(const std::string& model, const InputSources& inputs,
+FileRun run_files(const std::string& model, const InputSources& sources,
                   const std::filesystem::path& folder, const Options& options = {});
 
 }  // namespace tercel

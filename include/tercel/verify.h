@@ -34,7 +34,7 @@ struct Verification {
 
 /// Runs the model as `options` compile it, and with no passes on the reference device. Inputs that
 /// have no file are generated from a fixed seed. The tolerance defaults to the precision's bound.
-Verification verify(const std::string& model, const InputSources& inputs,
+Verification verify(const std::string& model, const InputSources& sources,
                     std::optional<double> tolerance = {}, const Options& options = {});
 
 }  // namespace tercel

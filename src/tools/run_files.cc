@@ -47,15 +47,15 @@ std::vector<std::string> file_names(const std::vector<TensorInfo>& outputs) {
 
 }  // namespace
 
-FileRun run_files(const std::string& name, const InputSources& sources, const fs::path& folder,
+FileRun run_files(const std::string& model, const InputSources& sources, const fs::path& folder,
                   const Options& options) {
   FileRun result;
   const tools::Stopwatch loading;
-  const Model model(name, options);
+  const Model compiled(model, options);
   result.load_seconds = loading.seconds();
 
-  Runner runner(model);
-  const auto inputs = tools::make_inputs(model.inputs(), sources, tools::Missing::Refuse);
+  Runner runner(compiled);
+  const auto inputs = tools::make_inputs(compiled.inputs(), sources, tools::Missing::Refuse);
   for (const tools::Input& input : inputs) runner.feed(input.name, input.tensor);
   const tools::Stopwatch predicting;
   runner.predict();
@@ -66,13 +66,13 @@ FileRun run_files(const std::string& name, const InputSources& sources, const fs
   if (error)
     fail(ErrorCode::Io, "cannot make the folder '{}': {}", folder.string(), error.message());
   // Every file is checked before the first is written.
-  const std::vector<std::string> names = file_names(model.outputs());
+  const std::vector<std::string> names = file_names(compiled.outputs());
   std::vector<OutputFile> files;
   files.reserve(names.size());
   for (const std::string& file : names)
-    files.emplace_back(folder / file, tools::files_read(name, inputs));
+    files.emplace_back(folder / file, tools::files_read(model, inputs));
   for (size_t i = 0; i < files.size(); ++i) {
-    const std::string& output = model.outputs()[i].name;
+    const std::string& output = compiled.outputs()[i].name;
     const Tensor tensor = runner.fetch(output);
     files[i].write(tools::to_npy(tensor));
     result.outputs.push_back({tools::info_of(output, tensor), folder / names[i]});
