@@ -162,8 +162,7 @@ Dims OnnxNode::dims_of(size_t index) {
   Dims dims;
   for (const std::optional<Dim>& element : symbolic_elements(*value, *count)) {
     guessed_symbols_ |= !element;
-    // A symbol is never negative, and an argument may be.
-    dims.push_back(element ? *element : graph().late_symbol() - graph().late_symbol());
+    dims.push_back(element ? *element : scope_.guess_size());
   }
   return dims;
 }

@@ -197,6 +197,11 @@ Outputs Scope::try_row(OnnxNode& node) {
   return outputs;
 }
 
+Dim Scope::guess_size() const {
+  // An argument may be negative, which a symbol never is. That matters if any size is kept.
+  return guessing_ ? graph_.late_symbol() : graph_.late_symbol() - graph_.late_symbol();
+}
+
 void Scope::allow_guess() const {
   if (!guessing_) throw Guess();
 }
@@ -233,6 +238,10 @@ Outputs Scope::import_node(const NodeProto& proto, const std::vector<Value*>& in
   try {
     outputs = try_row(*node);
   } catch (const Guess&) {
+    outputs = try_guessing(node, inputs);
+  } catch (const Error&) {
+    // Sizes made of symbols of either sign can grow too complex.
+    if (!node->guessed_symbols_) throw;
     outputs = try_guessing(node, inputs);
   }
   if (guessing_ || node->guessed_symbols_) {

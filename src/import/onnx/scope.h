@@ -55,6 +55,8 @@ class Scope {
   std::vector<Value*> import_graph(const GraphProto& proto);
   /// The outputs of a node that has a row.
   Outputs import_node(const NodeProto& proto, const std::vector<Value*>& inputs);
+  /// The stand-in for a size that only a run knows.
+  Dim guess_size() const;
   /// Called before a row is given a stand-in that is a plain number. It may start the row again.
   void allow_guess() const;
 

@@ -7,7 +7,8 @@ namespace tercel::onnx {
 namespace {
 
 Outputs gemm(OnnxNode& node) {
-  const Term a = Term(node, 0).with_rank(2, 2).wide().move_axis(0, node.integer("transA", 0) != 0);
+  Term a = (node.opset() < 29 ? Term(node, 0).with_rank(2, 2) : Term(node, 0)).wide();
+  if (node.flag("transA") && a.rank() > 1) a = a.move_axis(-1, -2);
   const Term b = Term(node, 1).with_rank(2, 2).wide();
   Term y(node, node.add("MatMul", {a.value(), b.value()},
                         {{"transposed", int64_t{node.flag("transB")}}}));

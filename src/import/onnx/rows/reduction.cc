@@ -58,7 +58,11 @@ Term softmax(OnnxNode&, const Term& x, int64_t axis) {
 Term log_softmax(OnnxNode&, const Term& input, int64_t axis) {
   const Term x = input.wide();
   const Term shifted = x - largest(x, {axis});
-  return (shifted - log_sum(shifted.apply("Exp"), {axis})).cast(input.type());
+  // The sum leaves out one largest term, which is 1, so that far smaller ones are not rounded away.
+  const Term is_largest = shifted.combine("Equal", 0);
+  const Term others = x.like(0).where(is_largest, shifted.apply("Exp")).reduce("sum", {axis});
+  const Term ties = is_largest.cast(x.type()).reduce("sum", {axis}) - 1;
+  return (shifted - (others + ties).apply("Log1p")).cast(input.type());
 }
 
 Term hardmax(OnnxNode& node, const Term& x, int64_t axis) {
