@@ -90,7 +90,7 @@ struct GraphOutput {
 class Graph {
  public:
   explicit Graph(const OperatorSet& operators) : operators_(&operators) {}
-  Graph(Graph&&) = default;
+  Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): a deque allocates
   Graph& operator=(Graph&&) = default;
 
   const OperatorSet& operators() const { return *operators_; }

@@ -30,7 +30,8 @@ bool is_spelt_as_sizes(const Node& node) {
 
 Value* from_contents(Builder& builder, const Node& node) {
   const Value& output = *node.outputs[0];
-  if (!output.contents) return nullptr;
+  // A Reshape to a symbolic shape would not fold, and would come back here for ever.
+  if (!output.contents || !constants_of(output.shape)) return nullptr;
   if (!constants_of(*output.contents) && is_spelt_as_sizes(node)) return nullptr;
   return builder.cast(builder.reshape(builder.integers(*output.contents), output.shape),
                       output.type);

@@ -164,6 +164,10 @@ void transform_input(const float* const* pixels, size_t channels, float* factors
       TERCEL_UNROLL
       for (size_t x = 0; x < kSide; ++x) line[x] = load(pixels[y * kSide + x] + c, lanes);
       F::input(line, half[y]);
+      // The pixels that only the next tile reads.
+      TERCEL_UNROLL
+      for (size_t x = 2; x < kSide; ++x)
+        __builtin_prefetch(pixels[y * kSide + x] + F::kTile * channels + c);
     }
     for (size_t x = 0; x < kSide; ++x) {
       Vector result[kSide];
@@ -202,6 +206,7 @@ void transform_output(const float* products, size_t stride, size_t channels, siz
       F::output(line, result);
       TERCEL_UNROLL
       for (size_t x = 0; x < F::kTile; ++x) {
+        prefetch_to_write(out + y * row_step + (x + F::kTile) * column_step + c);
         if (x < columns)
           finish(hn::Add(result[x], bias), residual, lower, upper, out,
                  y * row_step + x * column_step + c, lanes);

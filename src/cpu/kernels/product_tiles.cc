@@ -101,6 +101,15 @@ HWY_INLINE void multiply_tile(const Strip& strip, size_t first_row, const std::b
               : splat(0);
   });
 
+  if (strip.last) {
+    // The lines that the next tile writes, which lie too far apart for the hardware to foresee.
+    const float* next = strip.out + (first_row + kRows) * strip.out_stride;
+    each([&](Vector&, size_t r, size_t c) TERCEL_LAMBDA {
+      if (c % 16 == 0 && first_row + 2 * kRows <= strip.row_count)
+        prefetch_to_write(next + r * strip.out_stride + c);
+    });
+  }
+
   const float* panel = column_offsets + kTileColumns;
   const size_t depth = strip.depth;
   size_t k = 0;

@@ -53,6 +53,15 @@ HWY_INLINE void store(Vector value, float* to, size_t count) {
 #endif
 }
 
+/// Starts taking a cache line over for writing, from memory or from the core that last used it.
+HWY_INLINE void prefetch_to_write(const float* line) {
+#if HWY_ARCH_X86
+  asm volatile("prefetchw %a0" : : "p"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 /// `value` in the first `count` lanes, and `other` in the rest.
 HWY_INLINE Vector first_lanes(Vector value, size_t count, Vector other) {
   return count == kLanes ? value : hn::IfThenElse(hn::FirstN(Floats(), count), value, other);

@@ -10,15 +10,11 @@
 namespace tercel::cpu {
 namespace {
 
-size_t tune(const char* name, size_t value) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : value;
-}
-const size_t kChunkFilters = tune("T_CHUNK", 64);
+constexpr size_t kChunkFilters = 64;
 // A band's factors and products fit in the smallest L2, unless that leaves too few tiles to pay
 // for streaming the filters past them.
-const size_t kBandBytes = tune("T_BYTES", 384) << 10;
-const size_t kLeastBandTiles = tune("T_TILES", 24);
+constexpr size_t kBandBytes = size_t{256} << 10;
+constexpr size_t kLeastBandTiles = 24;
 
 }  // namespace
 
