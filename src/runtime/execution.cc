@@ -130,6 +130,16 @@ void Execution::set_shapes(const Program::Step& step) {
   for (const size_t output : step.outputs) set_shape(output);
 }
 
+// A late step may have an output whose shape is not late, which the plans of its readers need.
+void Execution::set_early_shapes(const Program::Step& step) {
+  const auto is_late = [&](const Dim& dim) {
+    return dim.uses([&](size_t symbol) { return !bound_[symbol]; });
+  };
+  for (const size_t output : step.outputs) {
+    if (std::ranges::none_of(program_->slots[output].shape, is_late)) set_shape(output);
+  }
+}
+
 // Runs the shape rule again, now that the inputs' elements are known.
 void Execution::find_sizes(const Program::Step& step) {
   std::vector<Value> values(step.inputs.size());
@@ -179,7 +189,7 @@ void Execution::place(size_t index) {
 void Execution::plan() {
   bind_inputs();
   for (const Program::Step& step : program_->steps) {
-    if (!step.late) within(step, [&] { set_shapes(step); });
+    within(step, [&] { step.late ? set_early_shapes(step) : set_shapes(step); });
   }
   plan_.clear();
   std::ranges::fill(offsets_, kUnplaced);

@@ -35,6 +35,7 @@ class Execution {
   void plan();
   void set_shape(size_t slot);
   void set_shapes(const Program::Step& step);
+  void set_early_shapes(const Program::Step& step);
   void find_sizes(const Program::Step& step);
   void bind_late(const Program::Step& step, size_t output, std::span<const int64_t> shape);
   void run_making_outputs(const Program::Step& step, Observer observer);

@@ -239,3 +239,19 @@ def test_random_numbers_are_new_in_each_node_and_run_unless_seeded(load):
     reloaded = load(text).run(inputs)
     np.testing.assert_array_equal(reloaded["a"], a)
     assert not np.array_equal(reloaded["c"], c)
+
+
+def test_scratch_memory_is_planned_for_a_known_shape_that_a_late_node_gives(load):
+    """The sum needs room for its partial results, which is far more than the rest of the arena."""
+    model = load(
+        """g (float[n, 64] x, bool[n] rows) => (kept, sum) <int64[1] zero = {0}> {
+        first = Slice(x, zero, one)  kept = Concat<axis = 1>(first, first)
+        picked = Compress<axis = 0>(x, rows)  whole = Add(picked, x)  shape = Shape(x)  same = Reshape(whole, shape)
+        sum = ReduceSum(same, zero) }""",
+        one=np.int64([1]),
+    )
+    for count in (2, 40000):
+        x = np.ones((count, 64), "f")
+        kept, total = model.run({"x": x, "rows": np.ones(count, bool)}).values()
+        assert (kept == 1).all()
+        assert (total == 2 * count).all()
