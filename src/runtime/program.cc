@@ -149,8 +149,8 @@ void schedule_releases(Program& program) {
 
 }  // namespace
 
-Program::Program(Graph graph, std::span<const Backend* const> backends, size_t thread_count)
-    : threads(thread_count) {
+Program::Program(Graph graph, std::span<const Backend* const> backends, size_t threads)
+    : threads(threads) {
   decompose_unsupported(graph, backends);
   std::vector<Kernel> kernels = compile_nodes(graph, backends, threads);
   symbols = graph.symbols();
