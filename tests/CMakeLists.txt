@@ -7,8 +7,6 @@ target_link_libraries(tercel_test_support PUBLIC tercel_base GTest::gmock_main r
 target_compile_definitions(tercel_test_support PUBLIC
   TERCEL_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(suite IN LISTS suites)
-  cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory(${folder})
+foreach(suite base engine hub metrics tasks text)
+  add_subdirectory(${suite})
 endforeach()
