@@ -80,7 +80,10 @@ struct MatMulKernel {
 
   void operator()(const Call& call) const {
     const Problem p(call, transposed);
-    const Blocks along{p.columns, task_columns()};
+    // One row waits only for memory, which is fastest in long runs.
+    const Blocks along{p.columns, p.one_row && !transposed
+                                      ? round_up(divide_up(p.columns, call.threads), task_columns())
+                                      : task_columns()};
     // Each share of the rows packs the columns again, so there are only as many as threads need.
     const size_t wanted = call.threads == 1 ? 1 : 4 * call.threads;
     const size_t shares = divide_up(wanted, p.matrices.turns() * along.count());

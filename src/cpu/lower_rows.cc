@@ -82,16 +82,12 @@ void softmax_columns(const InstructionSet& set, const Call& call, size_t axis) {
   const Operand& x = call.inputs[0];
   const size_t length = x.dim(axis);
   const size_t inner = element_count(x.shape.subspan(axis + 1));
-  const Blocks columns{inner, std::min(inner, kColumnsAtOnce)};
-  for_runs(call.threads, x.size / length / inner * columns.count(), length * columns.step,
-           [&](size_t first, size_t count, size_t) {
-             for (size_t item = first; item < first + count; ++item) {
-               const size_t block = item % columns.count();
-               const size_t at = item / columns.count() * length * inner + columns.first(block);
-               set.folds->softmax_columns(x.as<float>() + at, call.outputs[0].as<float>() + at,
-                                          length, inner, columns.size_of(block));
-             }
-           });
+  for_column_blocks(
+      call.threads, x.size, length, inner, [&](size_t matrix, size_t first, size_t count) {
+        const size_t at = matrix * length * inner + first;
+        set.folds->softmax_columns(x.as<float>() + at, call.outputs[0].as<float>() + at, length,
+                                   inner, count);
+      });
 }
 
 Kernel compile_softmax(const Node& node, const Context& context) {

@@ -17,21 +17,27 @@ bool accepts_extreme(const Node& node, const Context&) {
   return node.is("ArgExtreme") && node.input(0)->type == ElementType::Float32;
 }
 
-Kernel compile_extreme(const Node& node, const Context&) {
-  return {"selection", [axis = axis_of(node), largest = node.attributes.flag("largest"),
-                        last = node.attributes.flag("last")](const Call& call) {
-            const Operand& x = call.inputs[0];
-            const size_t length = x.dim(axis);
-            const size_t inner = element_count(x.shape.subspan(axis + 1));
-            const auto find = [&](size_t first, size_t count, size_t) {
-              for (size_t line = first; line < first + count; ++line) {
-                const float* in = x.as<float>() + line / inner * length * inner + line % inner;
-                call.outputs[0].as<int64_t>()[line] =
-                    find_extreme(in, length, inner, largest, last);
-              }
-            };
-            for_runs(call.threads, call.outputs[0].size, length, find);
-          }};
+size_t checked_length(const Operand& x, int64_t axis) {
+  if (x.dim(axis) > INT32_MAX)
+    fail(ErrorCode::Unsupported, "the axis must be shorter than 2^31, got {}", x.dim(axis));
+  return x.dim(axis);
+}
+
+Kernel compile_extreme(const Node& node, const Context& context) {
+  const auto run = [kernel = context.set.selection->find_extremes, axis = axis_of(node),
+                    largest = node.attributes.flag("largest"),
+                    last = node.attributes.flag("last")](const Call& call) {
+    const Operand& x = call.inputs[0];
+    const size_t length = checked_length(x, axis);
+    const size_t inner = element_count(x.shape.subspan(axis + 1));
+    for_column_blocks(call.threads, x.size, length, inner,
+                      [&](size_t matrix, size_t first, size_t count) {
+                        kernel({x.as<float>() + matrix * length * inner + first, length, inner,
+                                count, largest, last},
+                               call.outputs[0].as<int64_t>() + matrix * inner + first);
+                      });
+  };
+  return {fmt::format("selection, {}", context.set.name), run};
 }
 
 bool accepts_top_k(const Node& node, const Context&) {
@@ -40,9 +46,7 @@ bool accepts_top_k(const Node& node, const Context&) {
 
 // A row of keys for each thread that can have a row.
 size_t top_k_scratch(const Call& call) {
-  const size_t length = call.inputs[0].dim(-1);
-  if (length > UINT32_MAX)
-    fail(ErrorCode::Unsupported, "a row may have up to 2^32 elements, got {}", length);
+  const size_t length = checked_length(call.inputs[0], -1);
   return std::min(call.inputs[0].size, call.threads * length) * sizeof(uint64_t);
 }
 
@@ -96,7 +100,7 @@ bool accepts_suppression(const Node& node, const Context&) {
 Kernel compile_suppression(const Node& node, const Context& context) {
   return {.name = fmt::format("selection, {}", context.set.name),
           .run =
-              [kernel = context.set.suppress,
+              [kernel = context.set.selection->suppress,
                centres = node.attributes.flag("centres")](const Call& call) {
                 const Integers found =
                     ops::surviving_boxes(call.inputs, centres, call.threads, kernel);

@@ -8,6 +8,7 @@
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/folds.h"
 #include "cpu/kernels/resample.h"
+#include "cpu/kernels/selection.h"
 
 namespace tercel::cpu {
 namespace {
@@ -21,7 +22,7 @@ InstructionSet plain(std::string_view name, Target target) {
           &fold_kernels(target),
           &resample_kernels(target),
           copy_kernel(target),
-          suppression_kernel(target)};
+          &selection_kernels(target)};
 }
 
 std::vector<InstructionSet> detect() {

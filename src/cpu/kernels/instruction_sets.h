@@ -6,7 +6,6 @@
 
 #include "cpu/kernels/product_format.h"
 #include "cpu/kernels/rows.h"
-#include "cpu/kernels/selection.h"
 
 namespace tercel::cpu {
 
@@ -14,6 +13,7 @@ struct ConvolutionKernels;
 struct CopyTile;
 struct FoldKernels;
 struct ResampleKernels;
+struct SelectionKernels;
 
 struct InstructionSet {
   std::string_view name;
@@ -26,7 +26,7 @@ struct InstructionSet {
   const FoldKernels* folds;
   const ResampleKernels* resample;
   void (*copy)(CopyTile);
-  SuppressionKernel suppress;
+  const SelectionKernels* selection;
 };
 
 /// Those that this CPU can run, fastest first.

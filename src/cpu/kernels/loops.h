@@ -89,4 +89,17 @@ struct Blocks {
   size_t size_of(size_t block) const { return std::min(step, size - block * step); }
 };
 
+/// Cuts `size` elements into [length, width] matrices, and calls `body(matrix, first, count)` for
+/// blocks of their columns.
+template <class Body>
+void for_column_blocks(size_t threads, size_t size, size_t length, size_t width, const Body& body) {
+  const Blocks columns{width, std::min<size_t>(width, 256)};
+  const size_t blocks = columns.count();
+  for_runs(threads, size / length / width * blocks, length * columns.step,
+           [&](size_t first, size_t count, size_t) {
+             for (size_t item = first; item < first + count; ++item)
+               body(item / blocks, columns.first(item % blocks), columns.size_of(item % blocks));
+           });
+}
+
 }  // namespace tercel::cpu

@@ -14,6 +14,58 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
+namespace {
+
+using Places = hn::RebindToSigned<Floats>;
+
+// The best of `length` vectors, `stride` apart, in each of `lanes`.
+HWY_INLINE std::array<int32_t, kLanes> lead(const ExtremeSearch& search, const float* in,
+                                            size_t length, size_t stride, size_t lanes) {
+  const Vector sign = splat(search.largest ? 0.0F : -0.0F);
+  Vector best = splat(-INFINITY);
+  auto places = hn::Zero(Places());
+  for (size_t k = 0; k < length; ++k) {
+    const Vector x = hn::Xor(load(in + k * stride, lanes), sign);
+    const auto wins = search.last ? hn::Or(hn::Ge(x, best), hn::IsNaN(x))
+                                  : hn::Not(hn::Or(hn::Le(x, best), hn::IsNaN(best)));
+    best = hn::IfThenElse(wins, x, best);
+    places = hn::IfThenElse(hn::RebindMask(Places(), wins),
+                            hn::Set(Places(), static_cast<int32_t>(k)), places);
+  }
+  std::array<int32_t, kLanes> leaders;
+  hn::StoreU(places, Places(), leaders.data());
+  return leaders;
+}
+
+// A lone column is dealt out to the lanes, whose leaders then meet what is left over.
+size_t find_in_row(const ExtremeSearch& search) {
+  size_t best = 0;
+  const auto meet = [&](size_t place) {
+    const float x = search.in[place];
+    const float held = search.in[best];
+    const bool ties = x == held || (std::isnan(x) && std::isnan(held));
+    const bool beats = std::isnan(x) || (search.largest ? x > held : x < held);
+    if (ties ? (place > best) == search.last : beats) best = place;
+  };
+  const size_t vectors = search.length < 2 * kLanes ? 0 : search.length / kLanes;
+  if (vectors > 0) {
+    const auto leaders = lead(search, search.in, vectors, kLanes, kLanes);
+    for (size_t lane = 0; lane < kLanes; ++lane) meet(leaders[lane] * kLanes + lane);
+  }
+  for (size_t place = vectors * kLanes; place < search.length; ++place) meet(place);
+  return best;
+}
+
+void find_extremes(const ExtremeSearch& search, int64_t* rows) {
+  if (search.stride == 1) {
+    *rows = find_in_row(search);
+    return;
+  }
+  for_each_vector(search.columns, [&](size_t i, size_t lanes) TERCEL_LAMBDA {
+    const auto leaders = lead(search, search.in + i, search.length, search.stride, lanes);
+    std::copy_n(leaders.begin(), lanes, rows + i);
+  });
+}
 
 std::vector<size_t> suppress(std::span<const std::array<float, 4>> boxes, float most_overlap,
                              size_t limit) {
@@ -47,6 +99,10 @@ std::vector<size_t> suppress(std::span<const std::array<float, 4>> boxes, float 
   return kept;
 }
 
+}  // namespace
+
+constexpr SelectionKernels kSelectionKernels{find_extremes, suppress};
+
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -79,18 +135,9 @@ void top_k(const float* in, size_t length, bool largest, size_t count, float* va
   }
 }
 
-size_t find_extreme(const float* in, size_t length, size_t stride, bool largest, bool last) {
-  size_t best = 0;
-  uint32_t best_key = 0;
-  for (size_t i = 0; i < length; ++i) {
-    const uint32_t key = sort_key(largest ? in[i * stride] : -in[i * stride]);
-    best = key > best_key || (last && key == best_key) ? i : best;
-    best_key = std::max(key, best_key);
-  }
-  return best;
+const SelectionKernels& selection_kernels(Target target) {
+  return *TERCEL_FOR_TARGET(target, kSelectionKernels);
 }
-
-SuppressionKernel suppression_kernel(Target target) { return TERCEL_FOR_TARGET(target, suppress); }
 
 }  // namespace tercel::cpu
 #endif

@@ -16,14 +16,25 @@ namespace tercel::cpu {
 void top_k(const float* in, size_t length, bool largest, size_t count, float* values,
            int64_t* indices, uint64_t* keys);
 
-/// Where the first or `last` NaN, or else best number, is among `length` floats `stride` apart.
-size_t find_extreme(const float* in, size_t length, size_t stride, bool largest, bool last);
+/// A search of each column of a [length, stride] matrix for its first or `last` NaN, or else best
+/// number. `length` is below 2^31.
+struct ExtremeSearch {
+  const float* in;
+  size_t length;
+  size_t stride;
+  size_t columns;
+  bool largest;
+  bool last;
+};
 
-/// Greedy non-maximum suppression of boxes that are two lower and then two upper coordinates: the
-/// places of the first `limit` that no earlier one of those overlaps by more than `most_overlap`.
-using SuppressionKernel = std::vector<size_t> (*)(std::span<const std::array<float, 4>> boxes,
-                                                  float most_overlap, size_t limit);
+struct SelectionKernels {
+  void (*find_extremes)(const ExtremeSearch& search, int64_t* rows);
+  /// Greedy non-maximum suppression of boxes that are two lower and then two upper coordinates: the
+  /// places of the first `limit` that no earlier one of those overlaps by more than `most_overlap`.
+  std::vector<size_t> (*suppress)(std::span<const std::array<float, 4>> boxes, float most_overlap,
+                                  size_t limit);
+};
 
-SuppressionKernel suppression_kernel(Target target);
+const SelectionKernels& selection_kernels(Target target);
 
 }  // namespace tercel::cpu
