@@ -103,7 +103,8 @@ Kernel compile_suppression(const Node& node, const Context& context) {
               [kernel = context.set.selection->suppress,
                centres = node.attributes.flag("centres")](const Call& call) {
                 const Integers found =
-                    ops::surviving_boxes(call.inputs, centres, call.threads, kernel);
+                    ops::surviving_boxes(call.inputs, centres, call.threads,
+                                         [&](auto... arguments) { return kernel(arguments...); });
                 call.results->emplace_back(Shape{std::ssize(found) / 3, 3}, found);
               },
           .makes_outputs = true};

@@ -1,6 +1,7 @@
 #include "passes/fuse_elementwise.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -41,8 +42,8 @@ class Group {
 
   std::vector<Value*> inputs() const {
     std::vector<Value*> result;
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      for (Value* input : (*node)->inputs) {
+    for (const Node* node : std::views::reverse(nodes_)) {
+      for (Value* input : node->inputs) {
         if (!contains(input->producer) && std::ranges::count(result, input) == 0)
           result.push_back(input);
       }
@@ -53,11 +54,11 @@ class Group {
   void replace(Graph& graph) const {
     std::vector<Value*> values = inputs();
     std::vector<ops::Link> links;
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      ops::Link& link = links.emplace_back(ops::Link{(*node)->op, {}, (*node)->attributes});
-      for (Value* input : (*node)->inputs)
+    for (const Node* node : std::views::reverse(nodes_)) {
+      ops::Link& link = links.emplace_back(ops::Link{node->op, {}, node->attributes});
+      for (Value* input : node->inputs)
         link.operands.push_back(std::ranges::find(values, input) - values.begin());
-      values.push_back((*node)->outputs[0]);
+      values.push_back(node->outputs[0]);
     }
     Node& root = *nodes_.front();
     graph.replace(
