@@ -25,7 +25,8 @@ def test_a_function_takes_attributes_defaults_and_optional_inputs(load):
             z = local.Outer(x)
         }
         <domain: "local", opset_import: ["" : 18, "local" : 1]>
-        Outer <slope: float = 0.25> (p, top) => (q) { x = local.Inner<a: float = @slope>(p)  q = Clip(x, , top) }
+        Outer <slope: float = 0.25> (p, top) => (q) { x = local.Inner<a: float = @slope>(p)
+        q = Clip(x, , top) }
         <domain: "local", opset_import: ["" : 18]>
         Inner <a> (p) => (q) { q = LeakyRelu<alpha: float = @a>(p) }""")
     outputs = model.run({"x": np.float32([-4, 4])})
@@ -33,9 +34,11 @@ def test_a_function_takes_attributes_defaults_and_optional_inputs(load):
 
 
 def test_sizes_stay_symbolic_through_integer_and_float_arithmetic(load):
-    model = load("""g (float[n, 3, h] x) => (float[n, 3, ?] y) <int64[1] two = {2}, float[1] half = {0.5}> {
+    model = load("""g (float[n, 3, h] x) => (float[n, 3, ?] y)
+            <int64[1] two = {2}, float[1] half = {0.5}> {
         front = Shape<end = 2>(x)  height = Shape<start = 2>(x)
-        a = Cast<to = 1>(height)  b = Mul(a, half)  c = Floor(b)  d = Cast<to = 7>(c)  e = Mul(d, two)
+        a = Cast<to = 1>(height)  b = Mul(a, half)  c = Floor(b)  d = Cast<to = 7>(c)
+        e = Mul(d, two)
         shape = Concat<axis = 0>(front, e)
         y = ConstantOfShape(shape) }""")
     assert model.outputs[0].shape == ("n", 3, "2*floordiv(h, 2)")
@@ -43,7 +46,8 @@ def test_sizes_stay_symbolic_through_integer_and_float_arithmetic(load):
 
 
 def test_arguments_may_change_with_each_run_and_thread(load):
-    model = load("""g (float[n, 5] x, int64[1] start, int64[1] end, int64[1] axis) => (float[?, ?] y, float[?] z) <int64[1] zero = {0}> {
+    model = load("""g (float[n, 5] x, int64[1] start, int64[1] end, int64[1] axis)
+            => (float[?, ?] y, float[?] z) <int64[1] zero = {0}> {
         y = Slice(x, start, end, zero)
         z = ReduceSum<keepdims = 0>(y, axis) }""")
     assert model.outputs[0].shape[1] == 5
@@ -62,8 +66,10 @@ def test_arguments_may_change_with_each_run_and_thread(load):
 
 
 def test_sizes_that_depend_on_data_reach_later_nodes(load):
-    model = load("""g (float[n] x) => (float[?] best) <float zero = {0}, int64[1] three = {3}, int64[1] flat = {-1}> {
-        keep = Greater(x, zero)  where = NonZero(keep)  rows = Reshape(where, flat)  kept = Gather(x, rows)
+    model = load("""g (float[n] x) => (float[?] best)
+            <float zero = {0}, int64[1] three = {3}, int64[1] flat = {-1}> {
+        keep = Greater(x, zero)  where = NonZero(keep)  rows = Reshape(where, flat)
+        kept = Gather(x, rows)
         count = Shape(kept)  both = Concat<axis = 0>(count, three)  k = ReduceMin(both)
         best, unread = TopK(kept, k) }""")
     for x in ([1, -2, 5, 3, 4], [-1, 2], [-1]):
@@ -115,9 +121,12 @@ def test_data_may_not_decide_a_rank(load):
     [(0, True, 0), (-1, True, 0), (2, True, 2), (9, False, 0), (2**62, True, 4)],
 )
 def test_a_loop_grows_its_state_until_the_count_or_the_condition_ends_it(load, trips, start, made):
-    model = load("""g (int64 trips, bool start, float[1, m] x) => (float[?, m] y, int64[?] seen) <int64 three = {3}> {
-        y, seen = Loop(trips, start, x) <body = b (int64 i, bool on, float[] all) => (bool more, float[] grown, int64 i) {
-            f = Cast<to = 1>(i)  row = Mul(x, f)  grown = Concat<axis = 0>(all, row)  more = Less(i, three) }> }""")
+    model = load("""g (int64 trips, bool start, float[1, m] x) => (float[?, m] y, int64[?] seen)
+            <int64 three = {3}> {
+        y, seen = Loop(trips, start, x)
+            <body = b (int64 i, bool on, float[] all) => (bool more, float[] grown, int64 i) {
+            f = Cast<to = 1>(i)  row = Mul(x, f)  grown = Concat<axis = 0>(all, row)
+            more = Less(i, three) }> }""")
     x = numbers(1, 2)
     outputs = model.run({"trips": trips, "start": start, "x": x})
     np.testing.assert_array_equal(outputs["y"], np.vstack([x, *(x * i for i in range(made))]))
@@ -134,7 +143,8 @@ def test_a_loop_that_never_ends_is_an_error(onnx_model, load_onnx):
 @pytest.mark.parametrize("length", [0, 1, 4])
 def test_a_scan_runs_along_any_axis_in_either_direction(load, length):
     model = load("""g (float[2] start, float[2, n] x) => (float[2] total, float[2, n] sums) {
-        total, sums = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [-1], scan_input_directions = [1],
+        total, sums = Scan(start, x)
+            <num_scan_inputs = 1, scan_input_axes = [-1], scan_input_directions = [1],
             scan_output_axes = [1], scan_output_directions = [1],
             body = b (float[2] s, float[2] v) => (float[2] t, float[2] t) { t = Add(s, v) }> }""")
     x = numbers(2, length)
@@ -147,7 +157,8 @@ def test_a_scan_runs_along_any_axis_in_either_direction(load, length):
 
 def test_a_scan_refuses_inputs_of_different_lengths(load):
     model = load("""g (float[n] x, float[m] y) => (float[?] z) {
-        z = Scan(x, y) <num_scan_inputs = 2, body = b (float u, float v) => (float w) { w = Add(u, v) }> }""")
+        z = Scan(x, y) <num_scan_inputs = 2, body = b (float u, float v)
+            => (float w) { w = Add(u, v) }> }""")
     with pytest.raises(tercel.Error, match="out of range"):
         model.run({"x": numbers(2), "y": numbers(3)})
 
@@ -183,7 +194,8 @@ def test_arguments_that_a_run_gives_agree_with_the_onnx_reference(
         for name, x in zip("abcd", make(draw), strict=False)
     ]
     proto = onnx_model(f"""g (float[n, 1, 4] x, {", ".join(declared)}) => (y)
-        <int64[1] zero = {{0}}, int64[1] two = {{2}}, int64[1] back = {{-1}}, int64 none = {{0}}, int64 unit = {{1}}>
+        <int64[1] zero = {{0}}, int64[1] two = {{2}}, int64[1] back = {{-1}}, int64 none = {{0}},
+            int64 unit = {{1}}>
         {{ y = {node} }}""")
     model = load_onnx(proto)
     for _ in range(12):
@@ -196,11 +208,14 @@ def test_arguments_that_a_run_gives_agree_with_the_onnx_reference(
 
 @pytest.mark.parametrize("width", ["5", "m"])
 def test_sequences_of_a_known_length(onnx_model, load_onnx, width):
-    proto = onnx_model(f"""g (float[n, {width}] x) => (float[?, ?] y, float[?, ?] z, int64 count) <int64 two = {{2}}, int64 back = {{-2}}> {{
+    proto = onnx_model(f"""g (float[n, {width}] x) => (float[?, ?] y, float[?, ?] z, int64 count)
+            <int64 two = {{2}}, int64 back = {{-2}}> {{
         parts = SplitToSequence<axis = 1>(x, two)
-        fewer = SequenceErase(parts, back)  more = SequenceInsert(fewer, x)  y = ConcatFromSequence<axis = -1>(more)
+        fewer = SequenceErase(parts, back)  more = SequenceInsert(fewer, x)
+        y = ConcatFromSequence<axis = -1>(more)
         count = SequenceLength(more)
-        columns = SplitToSequence<axis = -1, keepdims = 0>(x)  z = ConcatFromSequence<axis = 0, new_axis = 1>(columns) }}""")
+        columns = SplitToSequence<axis = -1, keepdims = 0>(x)
+        z = ConcatFromSequence<axis = 0, new_axis = 1>(columns) }}""")
     x = numbers(3, 5)
     y, z, count = load_onnx(proto).run({"x": x}).values()
     np.testing.assert_array_equal(y, np.hstack([x[:, :2], x[:, 4:], x]))
@@ -221,14 +236,17 @@ def test_sequences_of_a_known_length(onnx_model, load_onnx, width):
 def test_other_uses_of_a_sequence_are_refused(load, nodes, message):
     with pytest.raises(tercel.Error, match=message):
         load(
-            f"g (float[2] x, int64 i) => (y) <int64 two = {{2}}> {{ s = SequenceConstruct(x, x)  {nodes} }}"
+            f"""g (float[2] x, int64 i) => (y) <int64 two = {{2}}> {{
+            s = SequenceConstruct(x, x)  {nodes} }}"""
         )
 
 
 def test_random_numbers_are_new_in_each_node_and_run_unless_seeded(load):
     text = """g (float[n] p) => (a, b, c, d) {
-        a = RandomNormalLike<mean = 3.0, scale = 2.0, seed = 1.0>(p)  b = Bernoulli<dtype = 9, seed = 2.0>(p)
-        c = RandomUniform<shape = [40], low = 2.0, high = 4.0>()  d = RandomUniform<shape = [40], low = 2.0, high = 4.0>() }"""
+        a = RandomNormalLike<mean = 3.0, scale = 2.0, seed = 1.0>(p)
+        b = Bernoulli<dtype = 9, seed = 2.0>(p)
+        c = RandomUniform<shape = [40], low = 2.0, high = 4.0>()
+        d = RandomUniform<shape = [40], low = 2.0, high = 4.0>() }"""
     model = load(text)
     inputs = {"p": np.full(10000, 0.25, "f")}
     a, b, c, d = model.run(inputs).values()
@@ -246,7 +264,8 @@ def test_scratch_memory_is_planned_for_a_known_shape_that_a_late_node_gives(load
     model = load(
         """g (float[n, 64] x, bool[n] rows) => (kept, sum) <int64[1] zero = {0}> {
         first = Slice(x, zero, one)  kept = Concat<axis = 1>(first, first)
-        picked = Compress<axis = 0>(x, rows)  whole = Add(picked, x)  shape = Shape(x)  same = Reshape(whole, shape)
+        picked = Compress<axis = 0>(x, rows)  whole = Add(picked, x)  shape = Shape(x)
+        same = Reshape(whole, shape)
         sum = ReduceSum(same, zero) }""",
         one=np.int64([1]),
     )

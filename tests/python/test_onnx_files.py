@@ -312,13 +312,15 @@ def test_refuses_each_truncation(product, load_onnx):
 def test_survives_damage(onnx_model, load_onnx, seed):
     model = onnx_model(
         """g (float[n, 2, 4, 4] x) => (float[n, ?] y)
-        <int64[2] s = {0, -1}, int64[1] a = {1}, int64[1] b = {7}, int64 trips = {2}, int64[4] pads = {0, 1, 0, 2}> {
+        <int64[2] s = {0, -1}, int64[1] a = {1}, int64[1] b = {7}, int64 trips = {2},
+            int64[4] pads = {0, 1, 0, 2}> {
             c = Conv<pads = [1, 1, 1, 1], strides = [1, 1]>(x, w)
             p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(c)
             t = Transpose<perm = [0, 2, 3, 1]>(p)
             r = Reshape(t, s)
             k = Slice(r, a, b, a)
-            l = Loop(trips, , k) <body = body (int64 i, bool on, float[] u) => (bool on, float[] v) { v = local.F(u) }>
+            l = Loop(trips, , k) <body = body (int64 i, bool on, float[] u)
+                => (bool on, float[] v) { v = local.F(u) }>
             e = Pad(l, pads)
             m = Gather<axis = 1>(e, b)
             y = Concat<axis = 1>(m, e)
