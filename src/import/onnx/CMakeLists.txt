@@ -23,6 +23,7 @@ tercel_library(import_onnx
   rows/microsoft.cc
   rows/movement.cc
   rows/normalization.cc
+  rows/packing.cc
   rows/quantized.cc
   rows/random.cc
   rows/recurrent.cc

@@ -14,6 +14,7 @@ std::vector<Row> matrix_rows();
 std::vector<Row> microsoft_rows();
 std::vector<Row> movement_rows();
 std::vector<Row> normalization_rows();
+std::vector<Row> packing_rows();
 std::vector<Row> quantized_rows();
 std::vector<Row> random_rows();
 std::vector<Row> recurrent_rows();
@@ -30,8 +31,8 @@ const Row* find_row(std::string_view domain, std::string_view op_type) {
     for (const auto family : {
              activation_rows, arithmetic_rows, attention_rows, constant_rows,  control_rows,
              indexing_rows,   matrix_rows,     microsoft_rows, movement_rows,  normalization_rows,
-             quantized_rows,  random_rows,     recurrent_rows, reduction_rows, sampling_rows,
-             sequence_rows,   shape_rows,      signal_rows,    window_rows,
+             packing_rows,    quantized_rows,  random_rows,    recurrent_rows, reduction_rows,
+             sampling_rows,   sequence_rows,   shape_rows,     signal_rows,    window_rows,
          }) {
       for (const Row& row : family()) rows.emplace(row.name, row);
     }

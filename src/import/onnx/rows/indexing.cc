@@ -1,4 +1,5 @@
 // Rows that pick, place or find elements by the contents of other tensors.
+#include "base/element_type.h"
 #include "import/onnx/term.h"
 
 namespace tercel::onnx {
@@ -16,14 +17,31 @@ Outputs gather_nd(OnnxNode& node) {
   return node.add("GatherND", node.inputs(), {{"batch_axes", node.integer("batch_dims", 0)}});
 }
 
-Outputs scatter_elements(OnnxNode& node) {
-  return node.add("ScatterElements", node.inputs(),
-                  {{"axis", axis_of_data(node, 0)}, {"reduction", node.text("reduction", "none")}});
+Outputs scatter(OnnxNode& node, std::string_view op, Attributes attributes) {
+  const std::string reduction = node.text("reduction", "none");
+  if (reduction != "mean")
+    return node.add(op, node.inputs(), attributes.set("reduction", reduction));
+  const ElementType type = node.input(0)->type;
+  const ElementType wide = is_floating(type)             ? ElementType::Float64
+                           : type == ElementType::UInt64 ? type
+                                                         : ElementType::Int64;
+  const auto added = [&](const Term& x, const Term& y) {
+    return Term(node, node.add(op, {x.value(), node.input(1), y.value()},
+                               attributes.set("reduction", "add")));
+  };
+  const Term data = Term(node, 0).cast(wide);
+  const Term updates = Term(node, 2).cast(wide);
+  const Term sums = added(data, updates);
+  const Term one = data.like(1);
+  const Term counts = added(one.expand(data.shape()), one.expand(updates.shape()));
+  // The mean of integers rounds down.
+  return ((is_floating(type) ? sums : sums - sums.combine("Mod", counts)) / counts).cast(type);
 }
 
-Outputs scatter_nd(OnnxNode& node) {
-  return node.add("ScatterND", node.inputs(), {{"reduction", node.text("reduction", "none")}});
+Outputs scatter_elements(OnnxNode& node) {
+  return scatter(node, "ScatterElements", {{"axis", axis_of_data(node, 0)}});
 }
+Outputs scatter_nd(OnnxNode& node) { return scatter(node, "ScatterND", {}); }
 
 Outputs tensor_scatter(OnnxNode& node) {
   const Term cache(node, 0);

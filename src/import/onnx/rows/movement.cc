@@ -135,13 +135,21 @@ Outputs pad(OnnxNode& node) {
     shape[axes[i]] = shape[axes[i]] + first + last;
     before[axes[i]] = max(first, 0);
     after[axes[i]] = max(last, 0);
-    x = x.slice(axes[i], max(0 - first, 0), x.dim(axes[i]) + min(first, 0) + min(last, 0));
+    const Dim kept = x.dim(axes[i]) + min(first, 0) + min(last, 0);
+    if (kept.constant().value_or(0) >= 0) {
+      x = x.slice(axes[i], max(0 - first, 0), kept);
+    } else {
+      // More is cut than there is, which leaves only padding.
+      x = x.slice(axes[i], 0, 0);
+      before[axes[i]] = 0;
+      after[axes[i]] = shape[axes[i]];
+    }
   }
   const Attributes attributes{{"before", before},
                               {"after", after},
                               {"mode", node.text("mode", "constant")},
                               {"value", fill.empty() ? 0 : fill[0]}};
-  if (before == Dims(x.rank()) && after == before) return x;
+  if (before == Dims(x.rank()) && after == before) return x.reshape(shape);
   return x.apply("Pad", attributes).reshape(shape);
 }
 
