@@ -109,11 +109,14 @@ void Execution::bind_inputs() {
   for (const Constraint& constraint : program_->constraints) constraint.check(symbols_);
 }
 
+bool Execution::is_known(const Dim& dim) const {
+  return !dim.uses([&](size_t symbol) { return !bound_[symbol]; });
+}
+
 void Execution::bind_definitions() {
   for (size_t i = 0; i < symbols_.size(); ++i) {
     const auto& definition = program_->symbols[i].definition;
-    if (bound_[i] || !definition || definition->uses([&](size_t used) { return !bound_[used]; }))
-      continue;
+    if (bound_[i] || !definition || !is_known(*definition)) continue;
     symbols_[i] = definition->evaluate(symbols_);
     bound_[i] = true;
   }
@@ -132,11 +135,9 @@ void Execution::set_shapes(const Program::Step& step) {
 
 // A late step may have an output whose shape is not late, which the plans of its readers need.
 void Execution::set_early_shapes(const Program::Step& step) {
-  const auto is_late = [&](const Dim& dim) {
-    return dim.uses([&](size_t symbol) { return !bound_[symbol]; });
-  };
+  const auto known = [&](const Dim& dim) { return is_known(dim); };
   for (const size_t output : step.outputs) {
-    if (std::ranges::none_of(program_->slots[output].shape, is_late)) set_shape(output);
+    if (std::ranges::all_of(program_->slots[output].shape, known)) set_shape(output);
   }
 }
 
@@ -213,6 +214,9 @@ void Execution::plan() {
 }
 
 void Execution::run_making_outputs(const Program::Step& step, Observer observer) {
+  for (const Constraint& constraint : step.constraints) {
+    if (is_known(constraint.actual) && is_known(constraint.bound)) constraint.check(symbols_);
+  }
   std::vector<Tensor> results;
   Call call = call_of(step);
   call.outputs = {};

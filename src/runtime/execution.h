@@ -30,6 +30,7 @@ class Execution {
 
  private:
   void bind_inputs();
+  bool is_known(const Dim& dim) const;
   void bind_definitions();
   void place(size_t index);
   void plan();

@@ -274,3 +274,10 @@ def test_scratch_memory_is_planned_for_a_known_shape_that_a_late_node_gives(load
         kept, total = model.run({"x": x, "rows": np.ones(count, bool)}).values()
         assert (kept == 1).all()
         assert (total == 2 * count).all()
+
+
+def test_shapes_are_checked_before_a_kernel_that_finds_its_own_sizes(load):
+    model = load("""g (float[a, b, 4] boxes, float[c, 1, d] scores) => (y) <int64 most = {5}> {
+        y = NonMaxSuppression(boxes, scores, most) }""")
+    with pytest.raises(tercel.Error, match="dimension 0 of input 'boxes' must be 1, got 0"):
+        model.run({"boxes": numbers(0, 3, 4), "scores": numbers(1, 1, 3)})

@@ -49,7 +49,9 @@ Outputs Scope::defer(const OnnxNode& node, const std::vector<Value*>& inputs,
   std::vector<bool> is_argument;
   for (size_t i = 0; i < inputs.size(); ++i) {
     DeferredNode::Input& input = deferred.inputs.emplace_back();
-    if (inputs[i] == nullptr || (input.constant = inputs[i]->constant)) continue;
+    if (inputs[i] == nullptr) continue;
+    input.constant = inputs[i]->constant;
+    if (input.constant) continue;
     input.fed = fed.size();
     fed.push_back(inputs[i]);
     is_argument.push_back(std::ranges::count(node.arguments_, i) > 0);

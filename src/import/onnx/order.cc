@@ -78,7 +78,8 @@ std::vector<size_t> sorted(const std::vector<NodeProto>& nodes, const Definition
 
 void put_in_order(GraphProto& graph) {
   const Definitions definitions = define_names(graph);
-  const std::vector<size_t> order = sorted(graph.nodes, definitions);
+  std::vector<size_t> last_first = sorted(graph.nodes, definitions);
+  std::ranges::reverse(last_first);
 
   std::unordered_set<Name> needed;
   const auto need = [&](Name name) {
@@ -86,8 +87,8 @@ void put_in_order(GraphProto& graph) {
   };
   for (const ValueInfoProto& output : graph.outputs) need(output.name);
   std::vector<NodeProto> kept;
-  for (auto index = order.rbegin(); index != order.rend(); ++index) {
-    NodeProto& node = graph.nodes[*index];
+  for (const size_t index : last_first) {
+    NodeProto& node = graph.nodes[index];
     std::ranges::replace_if(
         node.outputs, [&](Name name) { return !needed.contains(name); }, Name());
     if (std::ranges::all_of(node.outputs, &Name::empty)) continue;

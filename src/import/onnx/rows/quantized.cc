@@ -207,8 +207,8 @@ Value* quantized_output(OnnxNode& node, Value* y, size_t first, ElementType type
 template <size_t kInputs>
 Outputs through_floats(OnnxNode& node) {
   if (node.flag("channels_last")) fail(ErrorCode::Unsupported, "channels_last is not supported");
-  std::vector<Value*> inputs;
-  for (size_t i = 0; i < kInputs; ++i) inputs.push_back(dequantized_input(node, 3 * i));
+  std::vector<Value*> inputs(kInputs);
+  for (size_t i = 0; i < kInputs; ++i) inputs[i] = dequantized_input(node, 3 * i);
   Value* y = node.delegate(node.op_type().substr(std::string_view("QLinear").size()), inputs);
   return quantized_output(node, y, 3 * kInputs, node.input(0)->type);
 }
