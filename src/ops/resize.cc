@@ -213,7 +213,8 @@ ResizeAxis::ResizeAxis(const Attributes& attributes, size_t axis, int64_t input,
       total +=
           weights.emplace_back(excluded ? 0 : method.weight(std::abs(index - position) / stretch));
     }
-    const bool outside = crops && !(position >= 0 && position <= mapping.input - 1);
+    const bool outside =
+        crops && (std::isnan(position) || position < 0 || position > mapping.input - 1);
     for (double& weight : std::span(weights).last(taps)) weight = outside ? 0 : weight / total;
   }
 }

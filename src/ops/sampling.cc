@@ -59,7 +59,7 @@ struct Sampler {
       const double distance = std::abs(index - position);
       if (outside == Outside::Border) index = std::min<double>(std::max(index, 0.0), length - 1);
       if (outside == Outside::Reflection) index = reflected(index, length);
-      if (!(index >= 0 && index < length)) continue;
+      if (std::isnan(index) || index < 0 || index >= length) continue;
       result.push_back({static_cast<int64_t>(index),
                         mode == Mode::Cubic ? cubic_weight(distance, -0.75) : 1 - distance});
     }

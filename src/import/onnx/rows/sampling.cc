@@ -10,7 +10,7 @@ namespace {
 /// floor(length * scale). A scale with a long mantissa stands for a number that float32 cannot
 /// hold, such as 0.7, so it counts as the largest that rounds to it: 10 times it is 7 and not 6.
 Dim scaled_length(const Dim& length, double scale) {
-  if (!(scale >= 0x1p-30 && scale <= 0x1p20))
+  if (std::isnan(scale) || scale < 0x1p-30 || scale > 0x1p20)
     fail(ErrorCode::InvalidArgument, "a scale must be from 2^-30 to 2^20, got {}", scale);
   int exponent = 0;
   auto numerator = static_cast<int64_t>(std::ldexp(std::frexp(scale, &exponent), 25));
