@@ -92,24 +92,30 @@ nb::list describe(const std::vector<TensorInfo>& tensors) {
 using Feed = std::tuple<std::string, std::string, Shape,
                         nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 
-/// Gives each output's shape and bytes. Both ways the bytes are copied: another thread may write
-/// to an input during the run, and an output may be the model's own constant.
+/// Gives each output's shape and bytes. Integer inputs are copied, since they may be indices, which
+/// another thread could change after they have been checked.
 nb::list run(const Model& model, const std::vector<Feed>& feeds) {
   std::vector<Tensor> outputs;
   {
     const nb::gil_scoped_release released;
     std::vector<std::pair<std::string, Tensor>> inputs;
     inputs.reserve(feeds.size());
-    for (const auto& [name, type, shape, bytes] : feeds)
-      inputs.emplace_back(name,
-                          Tensor::copy_of(element_type_named(type), shape,
-                                          std::as_bytes(std::span(bytes.data(), bytes.size()))));
+    for (const auto& [name, type, shape, bytes] : feeds) {
+      const Tensor view = Tensor::view(element_type_named(type), shape, bytes.data());
+      if (view.bytes().size() != bytes.size())
+        throw Error(ErrorCode::InvalidArgument, "input '" + name + "' does not fill its shape");
+      inputs.emplace_back(name, view.type() == ElementType::Float32 ? view : view.clone());
+    }
     outputs = model.run(inputs);
   }
   nb::list result;
-  for (const Tensor& output : outputs)
-    result.append(
-        nb::make_tuple(output.shape(), nb::bytearray(output.data(), output.bytes().size())));
+  for (Tensor& output : outputs) {
+    const nb::capsule owner(new Tensor(output),
+                            [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
+    result.append(nb::make_tuple(
+        output.shape(),
+        nb::ndarray<nb::numpy, uint8_t>(output.data(), {output.bytes().size()}, owner)));
+  }
   return result;
 }
 

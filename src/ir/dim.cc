@@ -223,7 +223,7 @@ Dim floor_divide(const Dim& a, const Dim& b) {
       rest.push_back(std::move(term));
     }
   }
-  const Dim quotient = Dim::sum(std::move(whole));
+  Dim quotient = Dim::sum(std::move(whole));
   const Dim remainder = Dim::sum(std::move(rest));
   if (remainder == 0 || (remainder.constant() && b.constant())) return quotient;
 

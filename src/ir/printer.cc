@@ -87,6 +87,7 @@ class Printer {
 
   void print(const Node& node) {
     std::vector<std::string> arguments;
+    arguments.reserve(node.inputs.size());
     for (const Value* input : node.inputs) arguments.push_back(input ? name(input) : "_");
     while (!arguments.empty() && arguments.back() == "_") arguments.pop_back();
     for (const auto& [attribute, value] : node.attributes) {

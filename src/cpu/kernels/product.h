@@ -43,7 +43,7 @@ class PackedColumns {
   PackedColumns exact() const;
 
  private:
-  void pack_block(MatrixView source, size_t panel, size_t block);
+  void pack_block(MatrixView source, size_t panel, size_t index);
 
   const ProductFormat* format_;
   size_t depth_;

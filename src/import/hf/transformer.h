@@ -13,7 +13,7 @@ namespace tercel::hf {
 /// and takes its weights from the checkpoint by the name of its PyTorch module.
 class Transformer {
  public:
-  Transformer(const Json& config, const Checkpoint& checkpoint, Head head, Layout layout);
+  Transformer(const Json& settings, const Checkpoint& weights, Head wanted, Layout layout);
 
   const Json& config;
   const Checkpoint& checkpoint;
