@@ -11,9 +11,10 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const InstructionSet& set, size_t threads) : context_{set, threads, weights_} {
     for (const auto list :
-         {attention_lowerings, convolution_lowerings, elementwise_lowerings, linear_lowerings,
-          matmul_lowerings, movement_lowerings, pool_lowerings, recurrent_lowerings,
-          reduce_lowerings, resize_lowerings, row_lowerings, selection_lowerings}) {
+         {attention_lowerings, convolution_lowerings, depthwise_block_lowerings,
+          elementwise_lowerings, linear_lowerings, matmul_lowerings, movement_lowerings,
+          pool_lowerings, recurrent_lowerings, reduce_lowerings, resize_lowerings, row_lowerings,
+          selection_lowerings}) {
       std::ranges::copy(list(), std::back_inserter(lowerings_));
     }
   }

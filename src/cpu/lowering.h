@@ -28,6 +28,7 @@ struct Lowering {
 
 std::vector<Lowering> attention_lowerings();
 std::vector<Lowering> convolution_lowerings();
+std::vector<Lowering> depthwise_block_lowerings();
 std::vector<Lowering> elementwise_lowerings();
 std::vector<Lowering> linear_lowerings();
 std::vector<Lowering> matmul_lowerings();

@@ -4,6 +4,7 @@ tercel_library(ops
   chain.cc
   contents.cc
   convolution.cc
+  depthwise_block.cc
   elementwise.cc
   family.cc
   fourier.cc

@@ -10,6 +10,7 @@ std::vector<Operator> attention_family();
 std::vector<Operator> binary_family();
 std::vector<Operator> chain_family();
 std::vector<Operator> convolution_family();
+std::vector<Operator> depthwise_block_family();
 std::vector<Operator> elementwise_family();
 std::vector<Operator> fourier_family();
 std::vector<Operator> indexing_family();
@@ -33,23 +34,12 @@ const OperatorSet& operators() {
   static const OperatorSet all = [] {
     OperatorSet set;
     for (const auto family : {
-             ops::attention_family,
-             ops::binary_family,
-             ops::chain_family,
-             ops::convolution_family,
-             ops::elementwise_family,
-             ops::fourier_family,
-             ops::indexing_family,
-             ops::matrix_family,
-             ops::movement_family,
-             ops::nested_family,
-             ops::normalization_family,
-             ops::pooling_family,
-             ops::recurrent_family,
-             ops::reduction_family,
-             ops::resize_family,
-             ops::sampling_family,
-             ops::selection_family,
+             ops::attention_family,   ops::binary_family,          ops::chain_family,
+             ops::convolution_family, ops::depthwise_block_family, ops::elementwise_family,
+             ops::fourier_family,     ops::indexing_family,        ops::matrix_family,
+             ops::movement_family,    ops::nested_family,          ops::normalization_family,
+             ops::pooling_family,     ops::recurrent_family,       ops::reduction_family,
+             ops::resize_family,      ops::sampling_family,        ops::selection_family,
              ops::shape_family,
          }) {
       for (Operator& op : family()) set.add(std::move(op));

@@ -20,6 +20,8 @@ std::vector<Rule> group_norms();
 /// Convolutions with constant weights, and the padding, scale, bias, residual and activation around
 /// them. They leave products of constants to fold.
 std::vector<Rule> conv_fusions();
+/// The widening, depthwise and narrowing convolutions of a MobileNet's block.
+std::vector<Rule> depthwise_block_fusions();
 /// Products with constant weights, and the bias, residual and activation that follow them.
 std::vector<Rule> linear_fusions();
 /// Sums that feed a normalisation.

@@ -36,6 +36,7 @@ std::vector<NearMiss> optimize(Graph& graph) {
   fuse(linear_fusions());
   fuse(norm_fusions());
   simplify(graph);
+  fuse(depthwise_block_fusions());
   fuse(resize_fusions());
   fuse_elementwise(graph);
   return misses;
