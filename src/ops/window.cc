@@ -18,14 +18,14 @@ Integers checked(std::span<const int64_t> sizes, size_t rank, std::string_view n
 
 }  // namespace
 
-Window::Window(const Attributes& attributes, std::span<const int64_t> sizes)
-    : kernel(checked(sizes, sizes.size(), "kernel")),
-      strides(checked(attributes.integers("strides"), sizes.size(), "strides")),
-      dilations(checked(attributes.integers("dilations"), sizes.size(), "dilations")),
+Window::Window(const Attributes& attributes, std::span<const int64_t> kernel)
+    : kernel(checked(kernel, kernel.size(), "kernel")),
+      strides(checked(attributes.integers("strides"), kernel.size(), "strides")),
+      dilations(checked(attributes.integers("dilations"), kernel.size(), "dilations")),
       pads(attributes.dims("pads")) {
-  if (pads.empty()) pads.resize(2 * sizes.size());
-  if (pads.size() != 2 * sizes.size()) {
-    fail(ErrorCode::InvalidArgument, "there must be {} pads, got {}", 2 * sizes.size(),
+  if (pads.empty()) pads.resize(2 * kernel.size());
+  if (pads.size() != 2 * kernel.size()) {
+    fail(ErrorCode::InvalidArgument, "there must be {} pads, got {}", 2 * kernel.size(),
          to_string(pads));
   }
 }
